@@ -1,0 +1,157 @@
+"""The Python API: plain arguments over the same jobs as the window. docs/api.md has examples."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from edgeviewer import datasets
+from edgeviewer.core.backend import Backend, Precision
+from edgeviewer.core.boxes import BoxLayout
+from edgeviewer.core.dataset import Dataset, DatasetRequest, Exif, Protocol
+from edgeviewer.core.places import DEMO_DATASET as DEMO_DATASET
+from edgeviewer.core.places import DEMO_MODEL as DEMO_MODEL
+from edgeviewer.jobs import evaluate, reopen
+from edgeviewer.jobs import export as exporting
+from edgeviewer.jobs import score as scoring
+from edgeviewer.jobs.inspect import inspect_model, list_backends
+from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.watch import Watch as Watch
+from edgeviewer.models.settings import checked
+from edgeviewer.models.spec import Settings
+from edgeviewer.render.style import Style as Style
+from edgeviewer.runs.evaluation import Evaluation as Evaluation
+from edgeviewer.runs.run import ModelRecord
+from edgeviewer.runtimes import Availability
+
+PathLike = str | Path
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def open_dataset(
+    path: PathLike,
+    *,
+    split: str | None = None,
+    limit: int | None = None,
+    images: PathLike | None = None,
+    exif: Exif = "auto",
+) -> Dataset:
+    """Its `notes` list every repair and skip."""
+    return datasets.open_dataset(DatasetRequest(Path(path), split, limit, _path(images), exif))
+
+
+def _opened(dataset: PathLike | Dataset) -> Dataset:
+    return dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
+
+
+def run(
+    model: PathLike,
+    dataset: PathLike | Dataset,
+    output: PathLike | None = None,
+    *,
+    backend: str = "",
+    precision: Precision = "f32",
+    threads: int = 0,
+    workers: int = 0,
+    batch: int = 0,
+    settings: Settings | None = None,
+    diagnose: bool = True,
+    allow_code: bool = False,
+    limit: int | None = None,
+    protocol: Protocol | None = None,
+    iou: float | None = None,
+    overwrite: bool = False,
+    watch: Watch | None = None,
+) -> Evaluation:
+    """Run a model and save the run. `limit` applies to a dataset given by its path."""
+    request = ModelRequest(
+        Path(model),
+        Backend.parse(backend, precision, threads),
+        checked(settings or {}, "settings"),
+        allow_code=allow_code,
+        diagnose=diagnose,
+        workers=workers,
+        batch=batch,
+    )
+    images = dataset if isinstance(dataset, Dataset) else DatasetRequest(Path(dataset), limit=limit)
+    return evaluate.evaluate(
+        request, images, _path(output), overwrite=overwrite, protocol=protocol, iou=iou, watch=watch
+    )
+
+
+def resume(run: PathLike, *, allow_code: bool = False, watch: Watch | None = None) -> Evaluation:
+    return evaluate.resume(Path(run), allow_code=allow_code, watch=watch)
+
+
+def score(
+    dataset: PathLike | Dataset,
+    predictions: PathLike,
+    output: PathLike | None = None,
+    *,
+    protocol: Protocol | None = None,
+    iou: float | None = None,
+    labels: Sequence[str] = (),
+    box_layout: BoxLayout | None = None,
+    overwrite: bool = False,
+) -> Evaluation:
+    """Score predictions made elsewhere; with `output`, also save them as a run."""
+    return scoring.score(
+        _opened(dataset),
+        Path(predictions),
+        _path(output),
+        overwrite=overwrite,
+        protocol=protocol,
+        iou=iou,
+        labels=labels,
+        box_layout=box_layout,
+    )
+
+
+def open_run(
+    run: PathLike,
+    *,
+    images: PathLike | None = None,
+    protocol: Protocol | None = None,
+    iou: float | None = None,
+) -> Evaluation:
+    return reopen.open_run(Path(run), _path(images), protocol, iou)
+
+
+def export(
+    run: PathLike | Evaluation,
+    path: PathLike,
+    format: exporting.Format = "png",
+    *,
+    style: Style | None = None,
+    images: Sequence[int] | None = None,
+    overwrite: bool = False,
+    watch: Watch | None = None,
+) -> exporting.Exported:
+    """For png and bmp, `path` is a folder and `images` are positions in the dataset."""
+    evaluation = run if isinstance(run, Evaluation) else open_run(run)
+    return exporting.export(
+        evaluation, Path(path), format, style=style, images=images, overwrite=overwrite, watch=watch
+    )
+
+
+def inspect(
+    model: PathLike,
+    dataset: PathLike | Dataset | None = None,
+    *,
+    backend: str = "",
+    settings: Settings | None = None,
+    allow_code: bool = False,
+) -> ModelRecord:
+    """The model's `setup`, and with a dataset its `diagnosis`."""
+    request = ModelRequest(
+        Path(model),
+        Backend.parse(backend),
+        checked(settings or {}, "settings"),
+        allow_code=allow_code,
+    )
+    return inspect_model(request, None if dataset is None else _opened(dataset)).model
+
+
+def backends() -> list[Availability]:
+    return list_backends()

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgeviewer.cli import options
+from edgeviewer.cli.console import Answer, subcommand, watched
+from edgeviewer.core.errors import EdgeviewerError
+
+
+@subcommand
+@click.argument("model", type=options.PATH, required=False)
+@click.argument("dataset", type=options.PATH, required=False)
+@click.option("--demo", is_flag=True, help="Run the built-in model on its synthetic images.")
+@click.option("-o", "--output", type=options.PATH, help="Default: a new file in your data folder.")
+@options.overwrite
+@click.option("--resume", is_flag=True, help="Continue the run in OUTPUT.")
+@click.option("--per-class", is_flag=True, help="List each class's figures.")
+@options.scoring
+@options.dataset
+@options.model
+def run(model: Path | None, dataset: Path | None, output: Path | None, **given: Any) -> Answer:
+    """Run MODEL on DATASET, score it, and save the run."""
+    from edgeviewer.cli import report
+    from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
+    from edgeviewer.jobs.evaluate import evaluate, resume
+    from edgeviewer.runs.evaluation import Evaluation
+
+    if given["demo"]:
+        if model:
+            raise EdgeviewerError("--demo", "brings its own model and dataset", "Leave them out.")
+        model, dataset = DEMO_MODEL, DEMO_DATASET
+    if given["resume"] and not output:
+        raise EdgeviewerError("--resume", "needs the run to continue", "Name it with -o RUN.")
+    scoring = {name: given[name] for name in ("protocol", "iou")}
+    with watched() as watch:
+        if given["resume"] and output and (output.exists() or not dataset):
+            allow_code = given["allow_code"] or (given["decoder"] or "").lower().endswith(".py")
+            resumed = resume(output, model, dataset, allow_code=allow_code, watch=watch)
+            evaluation = Evaluation(resumed.run, **scoring)
+        elif model and dataset:
+            requests = options.model_request(model, given), options.dataset_request(dataset, given)
+            evaluation = evaluate(
+                *requests, output, overwrite=given["overwrite"], watch=watch, **scoring
+            )
+        else:
+            raise EdgeviewerError(
+                "run", "needs a MODEL and a DATASET", "Or try: edgeviewer run --demo"
+            )
+    return report.answer(evaluation, given["per_class"])

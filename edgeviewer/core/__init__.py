@@ -1,0 +1,3 @@
+"""Types, geometry, errors and file access that every other package shares."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,62 @@
+"""JSON, YAML and XML files, parsed with errors that name the file."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element, ParseError
+
+import msgspec
+import yaml
+from defusedxml import DefusedXmlException, ElementTree
+
+from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.files import read_bytes, read_text
+
+MAX_YAML_BYTES = 4 << 20
+_FIX = "Correct the file, or export it again."
+
+T = TypeVar("T")
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(read_text(path), type=shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise EdgeviewerError(path, f"has unexpected content: {error}", _FIX) from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise EdgeviewerError(path, f"is not valid JSON: {error}", _FIX) from error
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps scalars as text, so a class named `no` or `007` survives, and refuses alias bombs."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+            target = self.anchors.get(self.peek_event().anchor)  # type: ignore[no-untyped-call]
+            if not isinstance(target, yaml.ScalarNode):
+                raise yaml.YAMLError("aliases of lists and maps are not read; write the value out")
+        return super().compose_node(parent, index)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        document = yaml.load(read_text(path, MAX_YAML_BYTES), _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = re.sub(r'\s+(in "<unicode string>",)?\s*', " ", str(error))
+        raise EdgeviewerError(path, f"is not valid YAML: {cause}", _FIX) from error
+    if not isinstance(document, dict):
+        raise EdgeviewerError(path, "holds no `key: value` entries", _FIX)
+    return {key.casefold(): value for key, value in document.items()}
+
+
+def read_xml(path: Path) -> Element:
+    """Tags come back in lower case and without their namespace."""
+    try:
+        root = ElementTree.fromstring(read_bytes(path).lstrip())
+    except DefusedXmlException as error:
+        raise EdgeviewerError(path, "declares XML entities", "Remove its DOCTYPE.") from error
+    except (ParseError, ValueError, LookupError) as error:
+        raise EdgeviewerError(path, f"is not valid XML: {error}", _FIX) from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return root

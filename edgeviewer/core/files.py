@@ -1,0 +1,95 @@
+"""Reading users' files, and writing without losing what was there."""
+
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from edgeviewer.core.errors import EdgeviewerError, OutputExistsError, reading, writing
+
+MAX_FILE_BYTES = 2 << 30
+
+# File names that are not valid UTF-8 reach Python as lone surrogates, which no JSON, SQLite or
+# Qt string can hold. They travel as private-use characters.
+_STORABLE = {0xDC00 + byte: 0xEF00 + byte for byte in range(0x80, 0x100)}
+_NATIVE = {stored: native for native, stored in _STORABLE.items()}
+
+
+def storable(name: str | Path) -> str:
+    text = str(name)
+    return text if text.isascii() else text.translate(_STORABLE)
+
+
+def native(name: str) -> str:
+    return name if name.isascii() else name.translate(_NATIVE)
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, but with links kept: labels are found beside the link, not its target."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    with reading(path), path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            cause = f"is larger than the limit of {limit >> 20} MiB"
+            raise EdgeviewerError(path, cause, "Split it into smaller files.")
+        return file.read()
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise EdgeviewerError(path, f"line {line} is not UTF-8", "Save it as UTF-8.") from error
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The lines that say something: stripped, without blanks and `#` comments."""
+    lines = enumerate((line.strip() for line in text.splitlines()), 1)
+    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+
+
+def read_lines(path: Path) -> list[str]:
+    return [line for _, line in numbered_lines(read_text(path))]
+
+
+def natural_key(name: str) -> list[str | int]:
+    """Sorts frame_2 before frame_10."""
+    parts = re.split(r"([0-9]{1,18})", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def sha256(paths: Iterable[Path]) -> str:
+    """Of the files' contents, one after another."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with reading(path), path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def refuse_existing(paths: Iterable[Path]) -> None:
+    if existing := [path for path in paths if os.path.lexists(path)]:
+        others = f", as do {len(existing) - 1} more of the files" if len(existing) > 1 else ""
+        fix = "Choose another place, or allow overwriting (--overwrite)."
+        raise OutputExistsError(existing[0], f"already exists{others}", fix)
+
+
+def write_bytes(path: Path, data: bytes | memoryview, *, overwrite: bool = False) -> None:
+    """Write beside the target and rename, so that a failure leaves the old file whole."""
+    if not overwrite:
+        refuse_existing([path])
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise

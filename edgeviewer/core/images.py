@@ -1,0 +1,98 @@
+"""The one image decoder, shared by model, screen and export. Pixels are 8-bit BGR."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from edgeviewer.core.errors import EdgeviewerError, reading
+from edgeviewer.core.files import read_bytes
+from edgeviewer.core.objects import Array
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+MAX_PIXELS = 400_000_000
+
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_FIX = "Replace the file, or take it out of the dataset."
+_REDUCED = {
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+}
+_MIRROR = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # by EXIF orientation, after transposing 5 to 8
+
+# Pillow reads headers only here, and MAX_PIXELS guards the decoding.
+Image.MAX_IMAGE_PIXELS = None
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # harmless damage in EXIF blocks
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+class Header(NamedTuple):
+    stored_size: tuple[int, int]
+    orientation: int
+    format: str | None
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return self.stored_size[::-1] if self.orientation in (5, 6, 7, 8) else self.stored_size
+
+
+def read_header(path: Path) -> Header:
+    with reading(path), path.open("rb") as file:
+        return _parse_header(file, path)
+
+
+def _parse_header(file: IO[bytes], path: Path) -> Header:
+    try:
+        with Image.open(file, formats=_FORMATS) as image:
+            # A TIFF has no "exif" entry: both libraries turn it upright themselves.
+            exif = image.getexif() if "exif" in image.info else Image.Exif()
+            return Header(image.size, exif.get(ExifTags.Base.Orientation, 1), image.format)
+    except (OSError, SyntaxError, ValueError) as error:
+        cause = "is damaged, or not a JPEG, PNG, BMP, WebP or TIFF image"
+        raise EdgeviewerError(path, cause, _FIX) from error
+
+
+def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Array:
+    """[height, width, 3]. `turned` applies the EXIF rotation; alpha is dropped.
+
+    With `enough`, a JPEG may come back smaller, but with at least so many pixels on each side.
+    """
+    data = read_bytes(path)
+    header = _parse_header(io.BytesIO(data), path)
+    width, height = header.stored_size
+    if width * height > MAX_PIXELS:
+        cause = f"has {width}×{height} pixels, above the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise EdgeviewerError(path, cause, "Cut it into tiles.")
+    # Only this mode keeps a TIFF's colours apart from its alpha, and reads its float samples.
+    mode = (
+        cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if header.format == "TIFF" else cv2.IMREAD_COLOR
+    )
+    if enough and header.format == "JPEG":
+        mode = next(
+            (flag for by, flag in _REDUCED.items() if min(width, height) >= by * enough), mode
+        )
+    try:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise EdgeviewerError(path, "is cut short or damaged", _FIX)
+    pixels = _as_bgr_bytes(pixels)
+    if turned and header.orientation in (5, 6, 7, 8):
+        pixels = cv2.transpose(pixels)
+    if turned and header.orientation in _MIRROR:
+        pixels = cv2.flip(pixels, _MIRROR[header.orientation])
+    return pixels
+
+
+def _as_bgr_bytes(pixels: Array) -> Array:
+    if pixels.dtype != np.uint8:
+        peak = np.nanmax(pixels)
+        full_scale = 65536 if pixels.dtype == np.uint16 or peak > 255 else 256 if peak > 1 else 1
+        pixels = np.nan_to_num(pixels * np.float32(256 / full_scale)).clip(0, 255).astype(np.uint8)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels[..., :3]

@@ -1,0 +1,1 @@
+"""The work itself. The window, the command line and the API all call these."""

@@ -1,0 +1,196 @@
+"""Running a task in a child process, where a runtime can hang or crash without taking us along.
+
+A task is a module-level function `task(request, channel) -> result` whose annotations give the
+types on the pipe. Closing the child's standard input asks it to stop.
+"""
+
+import importlib
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Generic, Self, TypeVar, get_type_hints
+
+import msgspec
+
+from edgeviewer.core import codec, errors
+from edgeviewer.core.errors import EdgeviewerError, StoppedError
+from edgeviewer.core.files import storable
+from edgeviewer.jobs.watch import Progress, Watch
+
+GRACE_SECONDS = 1.0
+_PACKAGE_PARENT = str(Path(__file__).resolve().parents[2])
+# -P keeps the working folder, which may be a downloaded dataset, off the import path.
+_LAUNCH = (
+    "-P",
+    "-c",
+    "import sys; sys.path.append(sys.argv[1]); import edgeviewer.jobs.engine as e; e.serve(*sys.argv[2:])",
+)
+
+Request, Result = TypeVar("Request"), TypeVar("Result")
+Frame = tuple[str, msgspec.Raw]
+
+
+def _write(pipe: IO[bytes], kind: str, record: object) -> None:
+    data = codec.pack((kind, record))
+    pipe.write(len(data).to_bytes(8) + data)
+    pipe.flush()
+
+
+def _frames(pipe: IO[bytes]) -> Iterator[Frame]:
+    while len(header := pipe.read(8)) == 8:
+        size = int.from_bytes(header)
+        if len(data := pipe.read(size)) < size:
+            return
+        yield codec.unpack(data, Frame)
+
+
+class Channel:
+    """The task's side of the pipe."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe, self._lock = pipe, threading.Lock()
+        self.watch = Watch(self.send)
+
+    def send(self, event: object, kind: str = "") -> None:
+        with self._lock:
+            _write(self._pipe, kind or type(event).__name__, event)
+
+
+class Engine(Generic[Request, Result]):
+    """Starts at once, so that the child imports its libraries while the caller prepares."""
+
+    def __init__(self, task: Callable[[Request, Channel], Result]) -> None:
+        self._result_type = get_type_hints(task)["return"]
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [sys.executable, *_LAUNCH, _PACKAGE_PARENT, task.__module__, task.__name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self._inbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
+        self._pump: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._process.kill()
+        self._process.wait()
+        if self._pump:
+            self._pump.join()
+        for pipe in (self._process.stdin, self._process.stdout, self._log):
+            with suppress(OSError):
+                pipe and pipe.close()  # type: ignore[func-returns-value]
+
+    def _exchange(self, request: Request, sent: threading.Event) -> None:
+        assert self._process.stdin and self._process.stdout
+        try:
+            with suppress(OSError):  # a child that died early is reported as a crash
+                _write(self._process.stdin, "request", request)
+            sent.set()
+            for frame in _frames(self._process.stdout):
+                self._inbox.put(frame)
+        finally:
+            self._inbox.put(None)
+
+    def call(
+        self,
+        request: Request,
+        subject: object,
+        watch: Watch,
+        handlers: Mapping[type, Callable[[Any], None]] | None = None,
+    ) -> Result:
+        """`handlers` take the task's events by type. A crash is blamed on `subject`."""
+        by_kind = {
+            kind.__name__: (kind, handle)
+            for kind, handle in {Progress: watch.report, **(handlers or {})}.items()
+        }
+        sent, deadline = threading.Event(), None
+        self._pump = threading.Thread(
+            target=self._exchange, args=(request, sent), name="engine pipe"
+        )
+        self._pump.start()
+        while True:
+            if watch.stop.is_set():
+                deadline = deadline or time.monotonic() + GRACE_SECONDS
+                if not sent.is_set() or time.monotonic() > deadline:
+                    self._process.kill()
+                elif self._process.stdin:
+                    with suppress(OSError):
+                        self._process.stdin.close()
+            try:
+                frame = self._inbox.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            if frame is None or frame[0] == "stopped":
+                watch.check()
+                raise self._crash(subject)
+            kind, data = frame
+            if kind == "result":
+                result: Result = codec.unpack(data, self._result_type)
+                return result
+            if kind == "error":
+                name, *details = codec.unpack(data, list[str])
+                raise getattr(errors, name)(*details)
+            event_type, handle = by_kind[kind]
+            handle(codec.unpack(data, event_type))
+
+    def _crash(self, subject: object) -> EdgeviewerError:
+        code = self._process.wait()
+        how = (signal.strsignal(-code) if code < 0 else None) or f"exit status {code}"
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
+        last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        cause = f"crashed the engine process ({how}{': ' if last else ''}{last})"
+        return EdgeviewerError(
+            subject, cause, "It may be damaged or too large for memory; try another backend."
+        )
+
+
+def call(
+    task: Callable[[Request, Channel], Result],
+    request: Request,
+    subject: object,
+    watch: Watch | None = None,
+) -> Result:
+    with Engine(task) as engine:
+        return engine.call(request, subject, watch or Watch())
+
+
+def serve(module: str, name: str) -> None:
+    """The child's main function."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us as a request from the parent
+    channel = Channel(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # runtimes print to standard output
+    task = getattr(importlib.import_module(module), name)
+    try:
+        _, data = next(_frames(sys.stdin.buffer))
+        threading.Thread(target=_await_stop, args=(channel.watch,), daemon=True).start()
+        channel.send(task(codec.unpack(data, get_type_hints(task)["request"]), channel), "result")
+    except StoppedError:
+        channel.send(None, "stopped")
+    except EdgeviewerError as error:
+        channel.send(
+            [type(error).__name__, *map(storable, (error.source, error.cause, error.fix))], "error"
+        )
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)  # nothing here needs cleaning up, and some runtimes hang when asked to
+
+
+def _await_stop(watch: Watch) -> None:
+    os.read(0, 1)
+    watch.stop.set()
+    time.sleep(2 * GRACE_SECONDS)  # still here: the parent is gone
+    os._exit(1)

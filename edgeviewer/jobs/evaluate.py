@@ -1,0 +1,140 @@
+"""Run a model on a dataset in the engine, and save its results as they arrive."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edgeviewer.core.dataset import Dataset, DatasetRequest, Protocol
+from edgeviewer.core.errors import EdgeviewerError, StoppedError
+from edgeviewer.datasets import open_dataset
+from edgeviewer.jobs.engine import Engine
+from edgeviewer.jobs.outputs import check_run_output
+from edgeviewer.jobs.predict import PredictRequest, predict
+from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.reopen import open_run
+from edgeviewer.jobs.watch import Progress, Watch
+from edgeviewer.runs import file, library
+from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.run import Results, Run, RunInfo
+
+Observer = Callable[[Run], None]
+
+_OBSERVER_SHARE = 0.05  # of the time, so that a growing run is not slowed by watching it
+
+
+class _Recorder:
+    def __init__(self, watch: Watch, observe: Observer | None) -> None:
+        self.run: Run | None = None
+        self._watch, self._observe = watch, observe
+        self._parts: list[Results] = []
+        self._finished = self._finished_before = 0
+        self._began = self._next_look = 0.0
+
+    def begin(self, run: Run) -> None:
+        self.run, self._parts = run, [run.results]
+        self._finished = self._finished_before = len(run.results.done)
+        self._began = time.monotonic()
+
+    def add(self, results: Results) -> None:
+        assert self.run and self.run.path
+        file.append(self.run.path, results)
+        self._parts.append(results)
+        self._finished += len(results.done) + len(results.errors)
+        now = time.monotonic()
+        rate = (self._finished - self._finished_before) / max(now - self._began, 1e-3)
+        self._watch.report(Progress("Running", self._finished, len(self.run.dataset), rate))
+        if self._observe and now >= self._next_look:
+            self._observe(self.snapshot())
+            self._next_look = now + (time.monotonic() - now) / _OBSERVER_SHARE
+
+    def snapshot(self) -> Run:
+        assert self.run
+        self._parts = [Results.merged(self._parts)]
+        return self.run._replace(results=self._parts[0])
+
+    def record(
+        self,
+        engine: Engine[PredictRequest, None],
+        request: PredictRequest,
+        begin: Callable[[RunInfo], None],
+    ) -> Evaluation:
+        """After Stop, the run so far."""
+        with suppress(StoppedError):
+            engine.call(
+                request, request.model.path, self._watch, {RunInfo: begin, Results: self.add}
+            )
+        if not self.run:
+            raise StoppedError
+        run = self.snapshot()
+        if run.complete and not len(run.results.done):
+            first = next(iter(run.results.errors.values()))
+            raise EdgeviewerError(run.dataset.source, f"no image could be run. {first}")
+        return Evaluation(run)
+
+
+def evaluate(
+    model: ModelRequest,
+    dataset: Dataset | DatasetRequest,
+    output: Path | None = None,
+    *,
+    overwrite: bool = False,
+    protocol: Protocol | None = None,
+    iou: float | None = None,
+    watch: Watch | None = None,
+    observe: Observer | None = None,
+) -> Evaluation:
+    """Without `output`, the run goes to the user's data folder. `observe` sees it grow."""
+    watch, path = watch or Watch(), output or library.new_path(model.path)
+    check_run_output(path, overwrite)
+    with Engine(predict) as engine:
+        watch.report(Progress("Reading the dataset"))
+        images = open_dataset(dataset) if isinstance(dataset, DatasetRequest) else dataset
+        recorder = _Recorder(watch, observe)
+
+        def begin(info: RunInfo) -> None:
+            file.create(path, info, images, overwrite=overwrite)
+            recorder.begin(Run(path, info, images, Results.empty()))
+
+        request = PredictRequest(model, images, list(range(len(images))), protocol, iou)
+        return recorder.record(engine, request, begin)
+
+
+def resume(
+    path: Path,
+    model: Path | None = None,
+    dataset: Path | None = None,
+    *,
+    allow_code: bool = False,
+    watch: Watch | None = None,
+    observe: Observer | None = None,
+) -> Evaluation:
+    """Run the images that are missing or failed, with the run's own set-up.
+
+    `model` and `dataset` say where the same files are now, if they have moved.
+    """
+    run = open_run(path).run
+    if dataset and dataset.resolve() != run.dataset.source.resolve():
+        run = open_run(path, dataset if dataset.is_dir() else dataset.parent).run
+    if not (earlier := run.info.model):
+        raise EdgeviewerError(
+            path, "holds predictions made elsewhere", "There is nothing to resume."
+        )
+    todo = sorted(set(range(len(run.dataset))) - set(run.results.done.tolist()))
+    if not todo:
+        return Evaluation(run)
+    asked = ModelRequest(
+        model or run.info.source,
+        replace(earlier.asked, runtime=earlier.used.runtime),
+        use_saved_spec=False,
+        allow_code=allow_code,
+        workers=earlier.workers,
+        batch=earlier.batch,
+    )
+    recorder = _Recorder(watch or Watch(), observe)
+    fresh = run._replace(results=replace(run.results, errors={}))
+    with Engine(predict) as engine:
+        request = PredictRequest(asked, run.dataset, todo, earlier=earlier)
+        return recorder.record(engine, request, lambda info: recorder.begin(fresh))

@@ -1,0 +1,157 @@
+"""Inside the engine: a thread pool takes images from file to detections."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from time import perf_counter_ns
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from edgeviewer.core import VERSION
+from edgeviewer.core.dataset import Dataset, Protocol
+from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.files import storable
+from edgeviewer.core.images import read_image
+from edgeviewer.core.objects import Array, Detections, PerImage
+from edgeviewer.jobs.engine import Channel
+from edgeviewer.jobs.prepare import ModelRequest, prepare
+from edgeviewer.jobs.watch import map_ahead
+from edgeviewer.models.labels import ClassMapping, map_classes
+from edgeviewer.models.pipeline import Pipeline
+from edgeviewer.runs.evaluation import protocol_for
+from edgeviewer.runs.run import ModelRecord, Results, RunInfo
+
+# A run starts with one request in flight, for latencies that no other request disturbs.
+_ALONE_SECONDS, _ALONE_BATCHES = 0.3, 5
+_SEND_EVERY_SECONDS = 0.2
+
+
+class PredictRequest(Struct, frozen=True):
+    model: ModelRequest
+    dataset: Dataset
+    todo: list[int]
+    protocol: Protocol | None = None
+    iou: float | None = None
+    earlier: ModelRecord | None = None  # of the run that this one continues
+
+
+class _Answer(NamedTuple):
+    index: int
+    found: Detections | str  # or why there are none
+    timings_ns: tuple[int, ...] = ()
+    alone: bool = False
+
+
+class _Worker(NamedTuple):
+    pipeline: Pipeline
+    mapping: ClassMapping
+    dataset: Dataset
+
+    def __call__(self, indexes: list[int], alone: bool = False) -> list[_Answer]:
+        try:
+            return self._answer(indexes, alone)
+        except (EdgeviewerError, MemoryError) as error:
+            if len(indexes) > 1:  # find the image at fault, and keep the others
+                return [answer for index in indexes for answer in self([index], alone)]
+            return [
+                _Answer(indexes[0], storable(str(error) or "too large for the memory available"))
+            ]
+
+    def _answer(self, indexes: list[int], alone: bool) -> list[_Answer]:
+        images: list[Array] = []
+        read_ns = []
+        for index in indexes:
+            started = perf_counter_ns()
+            images.append(read_image(self.dataset.path(index), self.dataset.turned[index]))
+            read_ns.append(perf_counter_ns() - started)
+        if not self.pipeline.session.is_warm:
+            self.pipeline.decode(images)
+        answers = []
+        for index, reading, decoded in zip(
+            indexes, read_ns, self.pipeline.decode(images), strict=True
+        ):
+            started = perf_counter_ns()
+            found = self.pipeline.finish(decoded, self.mapping)
+            finishing = decoded.decode_ns + perf_counter_ns() - started
+            answers.append(
+                _Answer(
+                    index,
+                    found,
+                    (reading, decoded.preprocess_ns, decoded.infer_ns, finishing),
+                    alone,
+                )
+            )
+        return answers
+
+
+def predict(request: PredictRequest, channel: Channel) -> None:
+    """Sends a RunInfo, then Results as they come."""
+    model, dataset, earlier = (
+        request.model.spread_over_cores(len(request.todo)),
+        request.dataset,
+        request.earlier,
+    )
+    with ThreadPoolExecutor(model.workers) as pool:
+        pipeline, record = prepare(
+            model, dataset, pool, channel.watch, earlier.setup if earlier else None
+        )
+        if earlier and earlier.sha256 != record.sha256:
+            raise EdgeviewerError(
+                model.path, "has changed since this run began", "Start a new run."
+            )
+        task = pipeline.spec.task
+        mapping = map_classes(pipeline.spec, dataset.classes)
+        info = RunInfo(
+            created=datetime.now().astimezone().isoformat(),
+            version=VERSION,
+            source=pipeline.session.model,
+            model=record,
+            task=task,
+            protocol=protocol_for(task, request.protocol, dataset.protocol),
+            iou=request.iou,
+            classes=mapping.names,
+            known_classes=mapping.known,
+        )
+        channel.send(info)
+        pending: list[_Answer] = []
+        sent_at = 0.0
+        for answers in _answers(
+            _Worker(pipeline, mapping, dataset), request.todo, record, pool, channel
+        ):
+            pending += answers
+            if time.monotonic() - sent_at > _SEND_EVERY_SECONDS:
+                channel.send(_as_results(pending))
+                pending, sent_at = [], time.monotonic()
+        channel.send(_as_results(pending))
+
+
+def _answers(
+    work: _Worker, todo: list[int], record: ModelRecord, pool: ThreadPoolExecutor, channel: Channel
+) -> Iterator[list[_Answer]]:
+    batches = (todo[start : start + record.batch] for start in range(0, len(todo), record.batch))
+    until = time.monotonic() + _ALONE_SECONDS
+    for count, batch in enumerate(batches, 1):
+        yield work(batch, alone=True)
+        timed_enough = record.workers > 1 and count >= _ALONE_BATCHES and time.monotonic() > until
+        if timed_enough or channel.watch.stop.is_set():
+            break
+    yield from map_ahead(pool, work, batches, 4 * record.workers, channel.watch)
+
+
+def _as_results(answers: list[_Answer]) -> Results:
+    good = [answer for answer in answers if not isinstance(answer.found, str)]
+    found = [answer.found for answer in answers if not isinstance(answer.found, str)]
+    done = np.array([answer.index for answer in good], np.int64)
+    return Results(
+        done,
+        np.array([answer.timings_ns for answer in good], np.int64).reshape(-1, 4),
+        np.array([answer.alone for answer in good], bool),
+        PerImage(
+            Detections.concatenate(found),
+            np.repeat(done, np.array([len(one) for one in found], int)),
+        ),
+        {answer.index: answer.found for answer in answers if isinstance(answer.found, str)},
+    )

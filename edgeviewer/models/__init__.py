@@ -1,0 +1,1 @@
+"""From a model file to detections: its spec, pre-processing and decoders."""

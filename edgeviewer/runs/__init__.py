@@ -1,0 +1,1 @@
+"""Runs: their file, and the figures derived from them."""

@@ -1,0 +1,87 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from edgeviewer.core.backend import Backend, UsedBackend
+from edgeviewer.core.dataset import Dataset, Protocol
+from edgeviewer.core.objects import Array, Detections, PerImage, Task
+from edgeviewer.metrics.latency import STEPS
+from edgeviewer.models.diagnosis import Diagnosis
+from edgeviewer.models.spec import Settings, Setup
+
+
+class ModelRecord(Struct, frozen=True, kw_only=True):
+    """What was asked of a model, and what was really used."""
+
+    sha256: str
+    stated: Settings
+    asked: Backend
+    used: UsedBackend
+    setup: Setup
+    diagnosis: Diagnosis | None
+    workers: int
+    batch: int
+    load_ns: int
+    first_call_ns: int
+    machine: str
+
+
+class RunInfo(Struct, frozen=True, kw_only=True):
+    """`source` is the model or, where `model` is None, predictions that were made elsewhere."""
+
+    created: str
+    version: str
+    source: Path
+    model: ModelRecord | None
+    task: Task
+    protocol: Protocol
+    iou: float | None
+    classes: list[str]  # the dataset's, then those that only the model has
+    known_classes: list[int]  # those that the model can predict
+
+
+class Results(Struct, frozen=True, eq=False):
+    """For the images in `done`, ascending. `alone` marks timings with one request in flight."""
+
+    done: Array
+    timings_ns: Array  # [done, STEPS]
+    alone: Array
+    detections: PerImage[Detections]
+    errors: dict[int, str]
+
+    @classmethod
+    def empty(cls) -> "Results":
+        none = np.zeros(0, np.int64)
+        timings = np.zeros((0, len(STEPS)), np.int64)
+        return cls(none, timings, np.zeros(0, bool), PerImage(Detections.empty(), none), {})
+
+    @classmethod
+    def merged(cls, parts: Sequence["Results"]) -> "Results":
+        parts = [cls.empty(), *parts]
+        done = np.concatenate([part.done for part in parts])
+        order = np.argsort(done)
+        rows = Detections.concatenate([part.detections.rows for part in parts])
+        images = np.concatenate([part.detections.images for part in parts])
+        return cls(
+            done[order],
+            np.concatenate([part.timings_ns for part in parts])[order],
+            np.concatenate([part.alone for part in parts])[order],
+            PerImage.grouped(rows, images),
+            {index: error for part in parts for index, error in part.errors.items()},
+        )
+
+
+class Run(NamedTuple):
+    """`path` is None for a run that is not saved."""
+
+    path: Path | None
+    info: RunInfo
+    dataset: Dataset
+    results: Results
+
+    @property
+    def complete(self) -> bool:
+        return len(self.results.done) + len(self.results.errors) >= len(self.dataset)
