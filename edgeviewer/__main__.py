@@ -1,6 +1,8 @@
 """The `edgeviewer` command: a subcommand, or else the window."""
 
+import atexit
 import difflib
+import gc
 import sys
 from pathlib import Path
 
@@ -47,6 +49,7 @@ def window(files: tuple[Path, ...], demo: bool) -> None:
 def main() -> None:
     first = sys.argv[1] if len(sys.argv) > 1 else ""
     is_command = first in (*commands.commands, "-h", "--help", "--version")
+    atexit.register(gc.freeze)  # spares a last walk over every object
     (commands if is_command else window)(prog_name="edgeviewer")
 
 

@@ -66,6 +66,7 @@ model = _group(
     click.option("--batch", type=COUNT, metavar="N"),
     click.option("--size", metavar="WxH", help="For a model whose input size is free."),
     click.option("--spec", type=PATH, help="Settings from a .toml spec or an MNN .json config."),
+    click.option("--no-saved-spec", is_flag=True, help="Ignore the spec saved beside the model."),
     click.option(
         "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="State one setting."
     ),
@@ -110,7 +111,7 @@ def model_request(path: Path, given: Options) -> "ModelRequest":
         path,
         Backend.parse(given["backend"], given["precision"], given["threads"] or 0),
         settings,
-        use_saved_spec=not given["spec"],
+        use_saved_spec=not (given["spec"] or given["no_saved_spec"]),
         allow_code=given["allow_code"] or names_a_script,
         diagnose=given["diagnose"],
         workers=given["workers"] or 0,

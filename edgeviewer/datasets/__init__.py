@@ -1,12 +1,9 @@
 """Point at a folder or a file; the format and its splits are found."""
 
-import os
 from collections import Counter
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import absolute

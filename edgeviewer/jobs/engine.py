@@ -35,6 +35,13 @@ _LAUNCH = (
     "import sys; sys.path.append(sys.argv[1]); import edgeviewer.jobs.engine as e; e.serve(*sys.argv[2:])",
 )
 
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # the engine's pool has the cores
+    # glibc would hand each image's buffers back to the kernel, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+
 Request, Result = TypeVar("Request"), TypeVar("Result")
 Frame = tuple[str, msgspec.Raw]
 
@@ -76,7 +83,7 @@ class Engine(Generic[Request, Result]):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=_ENVIRONMENT | dict(os.environ),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._inbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()

@@ -22,7 +22,7 @@ from edgeviewer.runs.run import Results, Run, RunInfo
 
 Observer = Callable[[Run], None]
 
-_OBSERVER_SHARE = 0.05  # of the time, so that a growing run is not slowed by watching it
+_OBSERVER_SHARE = 0.1  # of the time, so that a growing run is not slowed by watching it
 
 
 class _Recorder:

@@ -71,7 +71,7 @@ def geometry(setup: Setup) -> Factor:
         if spec.task == "detect"
         else ["crop", "stretch"]
     )
-    if spec.resize in ("native", "short-side"):
+    if spec.resize in ("native", "short-side") or setup.source_of("resize") == "file":
         modes = []
     return _factor("Resizing", spec, lambda one: one.resize, [{"resize": mode} for mode in modes])
 

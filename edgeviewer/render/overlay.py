@@ -10,7 +10,7 @@ from edgeviewer.render import text
 from edgeviewer.render.style import OUTCOME_COLOURS, Bgr, Style, bgr
 
 _DARK, _WHITE = (24, 19, 16), (255, 255, 255)
-_TEXT_SIZE, _STROKE, _DASH = 12, 2, 5
+_TEXT_SIZE, _STROKE, _DASH = 11, 2, 5
 _SCREEN_SIDE = 1000  # an export's strokes look as they do with the image this large on screen
 
 Rect = tuple[int, int, int, int]
@@ -22,10 +22,12 @@ class View(NamedTuple):
     zoom: float = 1
     offset: tuple[float, float] = (0, 0)
     unit: float = 1
+    image_size: tuple[int, int] = (0, 0)
 
     @classmethod
     def for_export(cls, image: Array) -> "View":
-        return cls(unit=max(1, max(image.shape[:2]) / _SCREEN_SIDE))
+        height, width = image.shape[:2]
+        return cls(unit=max(1, max(width, height) / _SCREEN_SIDE), image_size=(width, height))
 
     def rect(self, box: tuple[float, float, float, float]) -> Rect:
         x1, y1, x2, y2 = (
@@ -109,6 +111,10 @@ def _draw_labels(
     """In order of importance. One with no free place is left out rather than drawn over another."""
     height, width = picture.shape[:2]
     taken = np.zeros((height, width), bool)
+    # Labels keep to the image, as they must in an export.
+    left, top, right, bottom = np.clip(
+        view.rect((0, 0, *view.image_size)), 0, (width, height) * 2
+    ).tolist()
     for mark, rect in placed:
         caption = _caption(mark, style) if style.labels else None
         if mark == selected:
@@ -123,7 +129,7 @@ def _draw_labels(
         corners = [(x, y) for y in (y1 - down, y2) for x in (x1, x2 - across)]
         inside = [(x1, y1), (x1, y2 - down)] if x2 - x1 > across and y2 - y1 > 2 * down else []
         for x, y in (corners[0], *inside, *corners[1:]):
-            x, y = max(0, min(x, width - across)), max(0, min(y, height - down))
+            x, y = max(left, min(x, right - across)), max(top, min(y, bottom - down))
             if not (spot := taken[y : y + down, x : x + across]).any():
                 spot[:] = True
                 text.paste(picture, sprite, x, y)

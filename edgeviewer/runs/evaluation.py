@@ -1,7 +1,7 @@
 """A run with its figures. They are derived on demand and never stored."""
 
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import msgspec
 import numpy as np
@@ -43,6 +43,11 @@ class Evaluation:
         self.iou = iou or run.info.iou
         self.found = run.results.detections
         self.labelled = self.dataset.task == self.task
+
+    def prepared(self) -> Self:
+        """With every figure computed, so that the window's thread only has to read them."""
+        _ = self.accuracy, self.matches, self.doubt, self.classes_left_out
+        return self
 
     @cached_property
     def failures(self) -> dict[int, str]:

@@ -1,0 +1,1 @@
+"""The window. Presentation only: panels read one State and never call each other."""

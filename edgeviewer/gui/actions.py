@@ -1,0 +1,192 @@
+"""Every command of the window, with its key, and when it applies."""
+
+from collections.abc import Callable
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QWidget
+
+from edgeviewer.gui.state import State
+from edgeviewer.gui.theme import Theme
+from edgeviewer.gui.workbench import Workbench
+from edgeviewer.runs.filters import ImageFilter
+
+_THRESHOLD_STEP = 0.05
+
+
+class Actions:
+    """Those that only change the state act at once; panels and the window connect the others."""
+
+    def __init__(self, window: QWidget, workbench: Workbench, theme: Theme) -> None:
+        self._window, self._theme = window, theme
+        self._state = state = workbench.state
+        self.all: list[QAction] = []
+        add = self._add
+
+        self.open_model = add("Open &model…", "Ctrl+O")
+        self.open_folder = add("Open &dataset folder…", "Ctrl+D")
+        self.open_files = add("Open labels or &images…", "Ctrl+Shift+D")
+        self.open_predictions = add("Open &predictions…")
+        self.open_run = add("Open &run…", "Ctrl+Shift+O")
+        self.locate_images = add("&Locate the images…")
+        self.demo = add("Try the d&emo", does=workbench.try_demo)
+        self.setup = add("&Set-up…", "Ctrl+U")
+        self.quit = add("&Quit", "Ctrl+Q", does=window.close)
+
+        self.run = add("&Run", "Ctrl+R", does=workbench.run)
+        self.stop = add("&Stop", "Ctrl+.", does=workbench.stop)
+        self.resume = add("Res&ume", does=workbench.resume)
+        self.one_at_a_time = add(
+            "&One image at a time, for true latency",
+            toggles=lambda on: state.set_options(workers=int(on)),
+        )
+        self.diagnose = add(
+            "&Check the set-up first", toggles=lambda on: state.set_options(diagnose=on)
+        )
+        self.copy_command = add("Copy as &command", "Ctrl+Shift+C")
+        self.delete_run = add("&Delete this run…")
+
+        self.export_image = add("This &image…", "Ctrl+E")
+        self.export_png = add("Filtered images as &PNG…", "Ctrl+Shift+E")
+        self.export_bmp = add("Filtered images as &BMP…")
+        self.export_coco = add("Predictions as &COCO JSON…")
+        self.export_csv = add("&Metrics as CSV…")
+        self.export_bars = add("Per-c&lass chart…")
+        self.export_curve = add("Precision-&recall chart…")
+        self.export_latency = add("La&tency chart…")
+        self.export_run = add("A copy of the r&un…", "Ctrl+S")
+
+        self.previous = add("&Previous image", "Left", "chevron-left", lambda: state.step(False))
+        self.next = add("&Next image", "Right", "chevron-right", lambda: state.step(True))
+        self.next_mistake = add("Next &mistake", "N", "debug-step-over", state.next_mistake)
+        self.find = add("&Filter by name", "Ctrl+F")
+        self.only_mistakes = add(
+            "&Only images with mistakes",
+            "M",
+            "alert-circle-outline",
+            toggles=lambda on: state.set_filter(mistakes=on),
+        )
+        self.clear_filters = add(
+            "&Clear filters", "Backspace", does=lambda: state.set_filter(**ImageFilter()._asdict())
+        )
+
+        self.predictions = add(
+            "&Predictions",
+            "P",
+            "rectangle-outline",
+            toggles=lambda on: state.set_style(predictions=on),
+        )
+        self.truth = add("&Truth", "T", "selection", toggles=lambda on: state.set_style(truth=on))
+        self.labels = add(
+            "&Labels", "L", "label-outline", toggles=lambda on: state.set_style(labels=on)
+        )
+        self.by_outcome = add(
+            "&Colour by outcome",
+            "C",
+            "palette-outline",
+            toggles=lambda on: state.set_style(colour_by="outcome" if on else "class"),
+        )
+        self.lower = add("Lo&wer the score threshold", "[", does=lambda: self._move_threshold(-1))
+        self.higher = add("&Raise the score threshold", "]", does=lambda: self._move_threshold(1))
+        self.fit = add("&Fit", "F", "fit-to-screen-outline")
+        self.actual_size = add("&Actual size", "1")
+        self.zoom_in = add("Zoom &in", "+")
+        self.zoom_in.setShortcuts([QKeySequence("+"), QKeySequence("=")])
+        self.zoom_out = add("Zoom &out", "-")
+        self.panels = [
+            add(title, key)
+            for title, key in (
+                ("&Sidebar", "Ctrl+1"),
+                ("I&nspector", "Ctrl+2"),
+                ("C&harts", "Ctrl+3"),
+            )
+        ]
+        self.full_screen = add("F&ull screen", "F11")
+        self.keys = add("&Keys", "?")
+        self.about = add("&About edgeviewer")
+
+        for signal in (
+            state.inputs_changed,
+            state.images_changed,
+            state.marks_changed,
+            state.jobs_changed,
+        ):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _add(
+        self,
+        title: str,
+        key: str = "",
+        icon: str = "",
+        does: Callable[[], object] | None = None,
+        toggles: Callable[[bool], object] | None = None,
+    ) -> QAction:
+        action = QAction(title, self._window, checkable=toggles is not None)
+        action.setShortcut(QKeySequence(key))
+        action.setToolTip(action.toolTip() + (f" ({key})" if key else ""))
+        action.setIconVisibleInMenu(False)
+        if icon:
+            self._theme.give_icon(action, icon)
+        if does:
+            action.triggered.connect(lambda: does())
+        if toggles:
+            action.triggered.connect(lambda: toggles(action.isChecked()))
+        self._window.addAction(action)  # so that its key works with the menu bar hidden
+        self.all.append(action)
+        return action
+
+    def _move_threshold(self, steps: int) -> None:
+        threshold = self._state.style.threshold + steps * _THRESHOLD_STEP
+        self._state.set_style(threshold=round(min(max(threshold, 0), 1), 2))
+
+    def _refresh(self) -> None:
+        state = self._state
+        for action, on in (
+            (self.predictions, state.style.predictions),
+            (self.truth, state.style.truth),
+            (self.labels, state.style.labels),
+            (self.by_outcome, state.style.colour_by == "outcome"),
+            (self.only_mistakes, state.filter.mistakes),
+            (self.one_at_a_time, state.options.workers == 1),
+            (self.diagnose, state.options.diagnose),
+        ):
+            action.setChecked(on)
+        for actions, applies in self._conditions(state):
+            for action in actions:
+                action.setEnabled(bool(applies))
+
+    def _conditions(self, state: State) -> list[tuple[tuple[QAction, ...], object]]:
+        evaluation, busy = state.evaluation, bool(state.jobs)
+        run = evaluation and evaluation.run
+        has_results = run and len(run.results.done)
+        accuracy = evaluation and not evaluation.doubt and evaluation.accuracy
+        viewing = (
+            self.previous,
+            self.next,
+            self.fit,
+            self.actual_size,
+            self.zoom_in,
+            self.zoom_out,
+        )
+        return [
+            ((self.run,), state.model and evaluation and not busy),
+            ((self.stop,), busy),
+            ((self.setup,), state.model),
+            (
+                (self.resume,),
+                run and run.info.model and len(run.results.done) < len(run.dataset) and not busy,
+            ),
+            ((self.export_run, self.delete_run), run and run.path and not busy),
+            ((self.copy_command,), state.command),
+            (
+                (self.open_predictions, self.locate_images, self.find, self.clear_filters),
+                evaluation,
+            ),
+            ((*viewing, self.export_image), state.image is not None),
+            ((self.export_png, self.export_bmp), len(state.visible)),
+            ((self.export_coco,), has_results and evaluation and evaluation.task == "detect"),
+            ((self.export_csv, self.export_bars, self.next_mistake), accuracy),
+            ((self.only_mistakes,), accuracy or state.filter.mistakes),
+            ((self.export_curve,), accuracy and accuracy.precision is not None),
+            ((self.export_latency,), has_results and run and run.info.model),
+        ]

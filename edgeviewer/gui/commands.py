@@ -1,0 +1,97 @@
+"""The command lines that repeat what the window did."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from edgeviewer.core.dataset import Dataset
+from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.models.settings import as_arguments
+from edgeviewer.render.style import Style
+from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.filters import ImageFilter
+
+
+def quoted(arguments: list[str]) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["edgeviewer", *arguments])
+
+
+def _options(**values: object) -> list[str]:
+    """Those that are set; True is a bare flag."""
+    flags = ((f"--{name.replace('_', '-')}", value) for name, value in values.items() if value)
+    return [
+        part for flag, value in flags for part in ([flag] if value is True else [flag, str(value)])
+    ]
+
+
+def _dataset(dataset: Dataset) -> list[str]:
+    request = dataset.request
+    split = dataset.split != dataset.splits[0] and dataset.split
+    exif = request.exif != "auto" and request.exif
+    return _options(split=split, limit=request.limit, images=request.images, exif=exif)
+
+
+def scoring(evaluation: Evaluation) -> list[str]:
+    usual = evaluation.protocol in (evaluation.dataset.protocol, "topk")
+    return _options(protocol=not usual and evaluation.protocol, iou=evaluation.iou)
+
+
+def run(model: ModelRequest, dataset: Dataset) -> list[str]:
+    if dataset.request.only:  # a hand-picked set of images has no command line
+        return []
+    backend = model.backend
+    options = _options(
+        backend=str(backend),
+        precision=backend.precision != "f32" and backend.precision,
+        threads=backend.threads,
+        workers=model.workers,
+        batch=model.batch,
+        no_diagnose=not model.diagnose,
+        no_saved_spec=not model.use_saved_spec,
+        allow_code=model.allow_code,
+    )
+    return [
+        "run",
+        str(model.path),
+        str(dataset.source),
+        *_dataset(dataset),
+        *options,
+        *as_arguments(model.settings),
+    ]
+
+
+def score(dataset: Dataset, predictions: Path) -> list[str]:
+    return ["score", str(dataset.source), str(predictions), *_dataset(dataset)]
+
+
+def export(evaluation: Evaluation, path: Path, format_name: str) -> list[str]:
+    if not evaluation.run.path:
+        return []
+    protocol = evaluation.protocol != evaluation.run.info.protocol and evaluation.protocol
+    return [
+        "export",
+        str(evaluation.run.path),
+        "-o",
+        str(path),
+        *_options(format=format_name, protocol=protocol),
+    ]
+
+
+def pictures(
+    evaluation: Evaluation, style: Style, wanted: ImageFilter, images: list[int] | None
+) -> list[str]:
+    """`images` are named one by one, for a choice that the command's own filters cannot make."""
+    options = _options(
+        threshold=f"{style.threshold:g}",
+        colour_by=style.colour_by,
+        no_truth=not style.truth,
+        no_predictions=not style.predictions,
+        no_labels=not style.labels,
+        mistakes=wanted.mistakes,
+        name=wanted.name,
+        **{"class": style.label is not None and evaluation.classes[style.label]},
+    )
+    return options + [
+        part for index in images or () for part in ("--image", evaluation.dataset.files[index])
+    ]

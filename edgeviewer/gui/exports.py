@@ -1,0 +1,175 @@
+"""The Export menu's work: ask where, write in the background, and ask before replacing."""
+
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from PySide6.QtCore import QBuffer, QPoint, QUrl
+from PySide6.QtGui import QDesktopServices, QImage, QPainter
+from PySide6.QtWidgets import QWidget
+
+from edgeviewer.core.errors import OutputExistsError
+from edgeviewer.core.files import read_bytes, write_bytes
+from edgeviewer.gui import commands, dialogs
+from edgeviewer.gui.state import Notice
+from edgeviewer.gui.widgets import ask
+from edgeviewer.gui.workbench import Workbench
+from edgeviewer.jobs import export
+from edgeviewer.jobs.export import Exported, Format
+from edgeviewer.jobs.outputs import check_exports
+from edgeviewer.jobs.watch import Watch
+from edgeviewer.runs import file
+
+_PICTURES = {".png": "PNG image", ".bmp": "BMP image"}
+_CHART_SCALE, _LARGEST_CHART_SIDE = 2, 32000
+
+
+class Exports:
+    def __init__(self, window: QWidget, workbench: Workbench) -> None:
+        self._window, self._workbench, self._state = window, workbench, workbench.state
+
+    def _write(self, work: Callable[[bool, Watch], Exported], overwrite: bool = False) -> None:
+        def done(result: Exported) -> None:
+            if not result.files:
+                return
+            first = result.files[0]
+            text = (
+                f"Exported {first}."
+                if len(result.files) == 1
+                else f"Exported {len(result.files):,} images to {first.parent}."
+            )
+            if result.failures:
+                text += f" {len(result.failures):,} could not be read. {result.failures[0]}"
+            reveal = (
+                "Open folder",
+                lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(first.parent)),
+            )
+            self._state.notify(Notice("warning" if result.failures else "info", text, (reveal,)))
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, OutputExistsError):
+                ask(
+                    self._window,
+                    f"{error.source} {error.cause}.",
+                    "Replace",
+                    lambda: self._write(work, True),
+                )
+            else:
+                self._state.fail(error)
+
+        # Its own key, so that a second export does not end the first.
+        self._workbench.start(
+            f"export {id(work)}", "Exporting", lambda watch: work(overwrite, watch), done, failed
+        )
+
+    def image(self) -> None:
+        evaluation, index, style = self._state.evaluation, self._state.image, self._state.style
+        if not evaluation or index is None:
+            return
+
+        def chosen(path: Path) -> None:
+            if command := commands.export(evaluation, path.parent, path.suffix[1:].lower()):
+                self._state.command = command + commands.pictures(
+                    evaluation, style, self._state.filter, [index]
+                )
+            self._write(
+                lambda overwrite, watch: export.export_pictures(
+                    evaluation, {index: path}, style, overwrite, watch
+                )
+            )
+
+        name = PurePosixPath(evaluation.dataset.files[index]).stem
+        dialogs.choose_target(
+            self._window, "Export this image", f"{name}-annotated", _PICTURES, chosen
+        )
+
+    def images(self, format_name: Format) -> None:
+        evaluation, style, wanted = self._state.evaluation, self._state.style, self._state.filter
+        images = self._state.visible.tolist()
+        if not evaluation:
+            return
+
+        def chosen(folder: Path) -> None:
+            if command := commands.export(evaluation, folder, format_name):
+                by_name = images if wanted.latency or wanted.failed else None
+                self._state.command = command + commands.pictures(
+                    evaluation, style, wanted, by_name
+                )
+            self._write(
+                lambda overwrite, watch: export.export(
+                    evaluation,
+                    folder,
+                    format_name,
+                    style=style,
+                    images=images,
+                    overwrite=overwrite,
+                    watch=watch,
+                )
+            )
+
+        dialogs.choose_folder(self._window, f"Export {len(images):,} images to a folder", chosen)
+
+    def data(self, format_name: Format) -> None:
+        if not (evaluation := self._state.evaluation):
+            return
+        name, kinds = (
+            ("predictions", {".json": "COCO results"})
+            if format_name == "coco"
+            else ("metrics", {".csv": "CSV table"})
+        )
+
+        def chosen(path: Path) -> None:
+            self._state.command = commands.export(evaluation, path, format_name)
+            self._write(
+                lambda overwrite, watch: export.export(
+                    evaluation, path, format_name, overwrite=overwrite
+                )
+            )
+
+        dialogs.choose_target(self._window, f"Export {name}", name, kinds, chosen)
+
+    def _bytes(
+        self, title: str, name: str, kinds: dict[str, str], content: Callable[[Path], bytes]
+    ) -> None:
+        if not (evaluation := self._state.evaluation):
+            return
+
+        def write(path: Path, overwrite: bool) -> Exported:
+            check_exports([path], evaluation.run, overwrite)
+            write_bytes(path, content(path), overwrite=overwrite)
+            return Exported([path], [])
+
+        dialogs.choose_target(
+            self._window,
+            title,
+            name,
+            kinds,
+            lambda path: self._write(lambda overwrite, watch: write(path, overwrite)),
+        )
+
+    def chart(self, name: str, picture: QImage) -> None:
+        def encoded(path: Path) -> bytes:
+            buffer = QBuffer()
+            picture.save(buffer, path.suffix[1:].upper())  # type: ignore[call-overload]
+            return bytes(buffer.data().data())
+
+        self._bytes("Export chart", name, _PICTURES, encoded)
+
+    def run_file(self) -> None:
+        if self._state.evaluation and (saved := self._state.evaluation.run.path):
+            self._bytes(
+                "Save a copy of the run",
+                saved.stem,
+                {file.SUFFIX: "edgeviewer run"},
+                lambda path: read_bytes(saved, 1 << 40),
+            )
+
+
+def picture_of(widget: QWidget) -> QImage:
+    """At a fixed scale, so that the screen's own does not change the file."""
+    scale = min(_CHART_SCALE, _LARGEST_CHART_SIDE / widget.height())
+    picture = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
+    picture.setDevicePixelRatio(scale)
+    picture.fill(widget.palette().base().color())
+    with QPainter(picture) as painter:
+        QWidget.render(widget, painter, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
+    return picture

@@ -1,0 +1,160 @@
+"""The images that pass the filters, with the filters above them."""
+
+from functools import partial
+
+from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QPainter, QPalette
+from PySide6.QtWidgets import QFrame, QLineEdit, QToolButton, QWidget
+from superqt import QFlowLayout
+
+from edgeviewer.core.objects import Outcome
+from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.state import State
+from edgeviewer.gui.table import CellPainter, Column, Index, Table, paint_dot, paint_text
+from edgeviewer.gui.tasks import Tasks
+from edgeviewer.gui.theme import Theme
+from edgeviewer.gui.thumbnails import Thumbnails
+from edgeviewer.gui.widgets import caption, column, flat_button, label, row, with_role
+from edgeviewer.render.style import OUTCOME_COLOURS
+from edgeviewer.runs.filters import ImageFilter
+
+
+class _RowPainter(CellPainter):
+    def __init__(self, table: Table, state: State, tasks: Tasks, theme: Theme) -> None:
+        super().__init__(table)
+        self._state, self._theme = state, theme
+        self._thumbnails = Thumbnails(self, tasks, side=80)
+        self._thumbnails.arrived.connect(table.viewport().update)
+
+    def paint_content(
+        self, painter: QPainter, area: QRectF, palette: QPalette, index: Index
+    ) -> None:
+        state, colours = self._state, self._theme.colours
+        assert state.evaluation
+        image, dataset = int(state.visible[index.row()]), state.evaluation.dataset
+        slot = QRectF(
+            area.left() + 10, area.top() + 4, (area.height() - 8) * 1.35, area.height() - 8
+        )
+        painter.fillRect(slot, QColor(colours.raised))
+        if thumbnail := self._thumbnails.get(dataset.path(image), bool(dataset.turned[image])):
+            source = QRectF(thumbnail.rect())
+            cut = QRectF(
+                source.topLeft(),
+                slot.size().scaled(QSizeF(thumbnail.size()), Qt.AspectRatioMode.KeepAspectRatio),
+            )
+            cut.moveCenter(source.center())
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(slot, thumbnail, cut)
+        line = QRectF(
+            slot.right() + 8, slot.top(), area.right() - slot.right() - 12, slot.height() / 2
+        )
+        paint_text(painter, line, dataset.files[image], QColor(colours.text))
+        line.translate(0, line.height())
+        for text, colour in self._summary(image):
+            if colour:
+                line.setLeft(paint_dot(painter, line, colour) - 2)
+            paint_text(
+                painter, line, text, QColor(colours.error if text == "failed" else colours.muted)
+            )
+            line.setLeft(line.left() + painter.fontMetrics().horizontalAdvance(text) + 10)
+
+    def _summary(self, image: int) -> list[tuple[str, str]]:
+        evaluation, tally = self._state.evaluation, self._state.tally
+        assert evaluation and tally
+        if image in evaluation.failures:
+            return [("failed", "")]
+        if evaluation.task == "classify" and tally.shown[image]:
+            name = evaluation.classes[evaluation.found.of(image).labels[0]]
+            outcome = Outcome.HIT if tally.hits[image] else Outcome.FALSE
+            return [(name, OUTCOME_COLOURS[outcome] if evaluation.labelled else "")]
+        if evaluation.scored_images[image]:
+            counts = {
+                Outcome.HIT: tally.hits,
+                Outcome.FALSE: tally.false,
+                Outcome.MISSED: tally.missed,
+            }
+            parts = [
+                (str(count[image]), OUTCOME_COLOURS[outcome])
+                for outcome, count in counts.items()
+                if count[image]
+            ]
+            return parts or [("no objects", "")]
+        if image in evaluation.run.results.done:
+            return [(f"{tally.shown[image]} found", "")]
+        truth = evaluation.dataset.truth.of(image)
+        if evaluation.dataset.task == "classify" and len(truth):
+            return [(evaluation.classes[truth.labels[0]], "")]
+        return [(f"{len(truth)} labelled" if evaluation.labelled else "", "")]
+
+
+class ImageList(QFrame):
+    def __init__(self, state: State, tasks: Tasks, theme: Theme, actions: Actions) -> None:
+        super().__init__()
+        with_role(self, "panel")
+        self._state, self._theme = state, theme
+        self._count = label(role="muted")
+        self.search = QLineEdit(placeholderText="Filter by name", clearButtonEnabled=True)
+        self.search.setAccessibleName("Filter by file name")
+        self._chip_area = QWidget()
+        flow = QFlowLayout(self._chip_area)
+        flow.setContentsMargins(0, 0, 0, 0)
+        flow.setSpacing(4)
+        self.chips = {name: self._chip(name) for name in ("label", "latency", "mistakes", "failed")}
+        for chip in self.chips.values():
+            flow.addWidget(chip)
+        self.table = Table("Images", line_heights=3, header=False)
+        self.table.setItemDelegate(_RowPainter(self.table, state, tasks, theme))
+        filters = row(self.search, flat_button(actions.only_mistakes), spacing=3)
+        top = column(
+            row(label("Images", "heading"), None, self._count),
+            filters,
+            self._chip_area,
+            margins=(10, 8),
+            spacing=6,
+        )
+        self.setLayout(column(top, self.table))
+
+        self.search.textChanged.connect(
+            lambda text: text != state.filter.name and state.set_filter(name=text)
+        )
+        actions.find.triggered.connect(self.search.setFocus)
+        self.table.chosen.connect(lambda row: state.go_to(int(state.visible[row])))
+        state.images_changed.connect(self._refresh)
+        state.image_changed.connect(lambda: self.table.choose(state.position))
+        self._refresh()
+
+    def _chip(self, name: str) -> QToolButton:
+        chip = with_role(QToolButton(toolTip="Remove this filter"), "chip")
+        chip.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._theme.give_icon(chip, "close")
+        chip.clicked.connect(partial(self._remove_filter, name))
+        return chip
+
+    def _remove_filter(self, name: str) -> None:
+        self._state.set_filter(**{name: getattr(ImageFilter(), name)})
+
+    def _refresh(self) -> None:
+        state, wanted, visible = self._state, self._state.filter, self._state.visible
+        files = state.evaluation.dataset.files if state.evaluation else []
+        self.table.fill([Column("Image")], len(visible), lambda row: [files[visible[row]]])
+        self.table.choose(state.position)
+        self._count.setText(
+            f"{len(files):,}"
+            if len(visible) == len(files)
+            else f"{len(visible):,} of {len(files):,}"
+        )
+        if self.search.text() != wanted.name:
+            self.search.setText(wanted.name)
+        titles = {
+            "label": state.evaluation
+            and wanted.label is not None
+            and state.evaluation.classes[wanted.label],
+            "latency": wanted.latency
+            and f"{wanted.latency.low_ms:.3g}–{wanted.latency.high_ms:.3g} ms",
+            "mistakes": wanted.mistakes and "mistakes",
+            "failed": wanted.failed and "failed",
+        }
+        for name, title in titles.items():
+            self.chips[name].setText(caption(str(title or ""), 22))
+            self.chips[name].setVisible(bool(title))
+        self._chip_area.setVisible(any(titles.values()))

@@ -1,0 +1,175 @@
+"""Where the time goes, step by step, and the histogram of one step."""
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QComboBox, QStackedWidget
+
+from edgeviewer.core.objects import Array
+from edgeviewer.gui.exports import picture_of
+from edgeviewer.gui.plots import Plot
+from edgeviewer.gui.state import State
+from edgeviewer.gui.table import Cell, Column, Table
+from edgeviewer.gui.theme import Theme
+from edgeviewer.gui.widgets import ShortLabel, column, frame, placeholder, row
+from edgeviewer.metrics import latency
+from edgeviewer.runs.filters import LatencyRange
+
+_TITLES = {**latency.STEPS, latency.TOTAL: "Whole image"}
+_PERCENTILES = ("p50", "p90", "p99")
+_COLUMNS = (
+    Column("Step", 14),
+    Column("Mean, ms"),
+    *(Column(name, 6, True) for name in _PERCENTILES),
+)
+
+
+def milliseconds(value: float) -> str:
+    return f"{value:.{2 if value < 10 else 1 if value < 1000 else 0}f}"
+
+
+class LatencyView(QStackedWidget):
+    def __init__(self, state: State, theme: Theme) -> None:
+        super().__init__()
+        self._state, self._theme = state, theme
+        self._step = "infer"
+        self.edges: Array = np.zeros(0)
+        self._message = placeholder("Run a model to see how long each step takes.")
+        self.mode = QComboBox(
+            toolTip="Only one-at-a-time timings are latencies; under load, requests compete."
+        )
+        self.mode.setAccessibleName("Which timings")
+        self.mode.addItems(["", ""])
+        self.mode.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self._about = ShortLabel("muted")
+        self.steps = Table("Time of each step", line_heights=1.42)
+        self.plot = Plot(theme, "ms", "Images")
+        self.plot.setToolTip("Click a bar to see its images.")
+        self.histogram = pyqtgraph.BarGraphItem(x0=[], x1=[], height=[], pen=None)
+        self.plot.addItem(self.histogram)
+        self._lines = [
+            pyqtgraph.InfiniteLine(
+                label=name,
+                labelOpts={"position": 0.95 - 0.11 * level, "anchors": [(0, 0.5), (1, 0.5)]},
+            )
+            for level, name in enumerate(_PERCENTILES)
+        ]
+        for level, line in enumerate(self._lines):
+            line.setZValue(len(self._lines) - level)
+            self.plot.addItem(line, ignoreBounds=True)
+        left = column(
+            row(self.mode, None, margins=(5, 0)),
+            self.steps,
+            row(self._about, margins=(5, 0)),
+            margins=(7, 5),
+            spacing=3,
+        )
+        content = row(left, self.plot)
+        content.setStretch(0, 4)
+        content.setStretch(1, 5)
+        self.addWidget(self._message)
+        self.addWidget(frame(content))
+
+        self.mode.activated.connect(self._refresh)
+        self.steps.chosen.connect(self._choose_step)
+        self.plot.scene().sigMouseClicked.connect(self._filter_by_bin)
+        state.evaluation_changed.connect(self._refresh)
+        state.images_changed.connect(self._colour_bins)
+        theme.changed.connect(self._refresh)
+
+    @property
+    def _alone(self) -> bool:
+        return self.mode.currentIndex() == 0
+
+    def _choose_step(self, row: int) -> None:
+        self._step = list(_TITLES)[row]
+        self._refresh()
+
+    def _refresh(self) -> None:
+        evaluation = self._state.evaluation
+        model = evaluation.run.info.model if evaluation else None
+        alone, loaded = (
+            len(evaluation.timings_ns(one)) if evaluation else 0 for one in (True, False)
+        )
+        self.setCurrentIndex(int(alone + loaded > 0))
+        if not evaluation or not model or not alone + loaded:
+            return
+        self.mode.setItemText(0, f"One at a time: {alone:,} images")
+        self.mode.setItemText(1, f"Under load, {model.workers} in flight: {loaded:,} images")
+        self.mode.setEnabled(bool(alone and loaded))
+        if not (alone and loaded):
+            self.mode.setCurrentIndex(int(not alone))
+        threads = f"{model.used.threads} thread{'s' * (model.used.threads != 1)}"
+        batch = f" · each image's share of a batch of {model.batch}" if model.batch > 1 else ""
+        self._about.setText(
+            f"{threads} · load {model.load_ns / 1e6:.0f} ms · first call {model.first_call_ns / 1e6:.0f} ms{batch}"
+        )
+
+        timings = evaluation.timings_ns(self._alone)
+        spreads, names = latency.summarise(timings), list(_TITLES)
+
+        def cells(row: int) -> list[Cell | str]:
+            mean, *rest = spreads[names[row]]
+            share = mean / max(spreads[latency.TOTAL].mean, 1e-9)
+            return [
+                _TITLES[names[row]],
+                Cell(milliseconds(mean), self._theme.colours.accent, share),
+                *map(milliseconds, rest),
+            ]
+
+        self.steps.fill(_COLUMNS, len(names), cells)
+        self.steps.choose(names.index(self._step))
+        self._draw_histogram(latency.step_ms(timings, self._step), spreads[self._step])
+
+    def _draw_histogram(self, times: Array, spread: latency.Spread) -> None:
+        # The last bin takes the far tail, which would otherwise squeeze the rest into one bar.
+        low = times.min()
+        high = max(min(times.max(), low + 3 * (spread.p99 - low)), low + 0.01) * 1.0001
+        edges = np.linspace(low, high, int(np.clip(2.5 * np.sqrt(len(times)), 8, 60)) + 1)
+        self.edges = np.append(edges[:-1], max(high, times.max() * 1.0001))
+        counts, gap = np.histogram(times, self.edges)[0], 0.06 * (edges[1] - edges[0])
+        self.histogram.setOpts(x0=edges[:-1] + gap, x1=edges[1:] - gap, height=counts, brushes=None)
+        self.plot.setRange(xRange=(low, high), yRange=(0, counts.max() * 1.12), padding=0.02)
+        tail = (
+            f"; the last bar goes on to {milliseconds(times.max())}" if times.max() > high else ""
+        )
+        self.plot.titles["bottom"] = (
+            f"{_TITLES[self._step]}, ms{'' if self._alone else ', under load'}{tail}"
+        )
+        self.plot.restyle()
+        for line, name in zip(self._lines, _PERCENTILES, strict=True):
+            line.setPen(pyqtgraph.mkPen(self._theme.colours.muted, style=Qt.PenStyle.DashLine))
+            line.setValue(getattr(spread, name))
+            line.label.setColor(self._theme.colours.text)
+            line.label.fill = pyqtgraph.mkBrush(self._theme.colours.panel)
+            line.label.setFormat(f"{name} {milliseconds(getattr(spread, name))}")
+        self._colour_bins()
+
+    def _bins(self) -> list[LatencyRange]:
+        edges = self.edges.tolist()
+        return [
+            LatencyRange(self._step, self._alone, *pair)
+            for pair in zip(edges, edges[1:], strict=False)
+        ]
+
+    def _colour_bins(self) -> None:
+        bins, chosen, colours = self._bins(), self._state.filter.latency, self._theme.colours
+        if bins:
+            self.histogram.setOpts(
+                brushes=[
+                    colours.accent if chosen not in bins or one == chosen else colours.border
+                    for one in bins
+                ]
+            )
+
+    def _filter_by_bin(self, click: Any) -> None:
+        at = self.plot.getViewBox().mapSceneToView(click.scenePos()).x()
+        for one, count in zip(self._bins(), self.histogram.opts["height"], strict=True):
+            if one.low_ms <= at < one.high_ms and count:
+                self._state.set_filter(latency=None if one == self._state.filter.latency else one)
+
+    def picture(self) -> QImage:
+        return picture_of(self.widget(1) or self)

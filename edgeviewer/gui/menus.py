@@ -1,0 +1,244 @@
+"""The menus. Those that list backends or splits are made anew each time they open."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, get_args
+
+from msgspec.structs import replace
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication, QMenu, QMenuBar
+
+from edgeviewer.core.backend import Precision
+from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.state import Notice
+from edgeviewer.gui.theme import Choice, Theme
+from edgeviewer.gui.widgets import caption
+from edgeviewer.gui.workbench import Workbench
+from edgeviewer.jobs.watch import usable_cores
+from edgeviewer.runtimes import Availability, readers_of
+
+Entries = Iterable[QAction | QMenu | None]  # None is a separator
+
+
+def _fill(menu: QMenu, entries: Entries) -> QMenu:
+    for entry in entries:
+        if entry is None:
+            menu.addSeparator()
+        else:
+            menu.addAction(entry.menuAction() if isinstance(entry, QMenu) else entry)
+    return menu
+
+
+def _option(menu: QMenu, title: str, chosen: bool, choose: Callable[[], object]) -> QAction:
+    action = menu.addAction(title)
+    action.setCheckable(True)
+    action.setChecked(chosen)
+    action.triggered.connect(lambda: choose())
+    return action
+
+
+class Menus:
+    def __init__(self, bar: QMenuBar, workbench: Workbench, actions: Actions, theme: Theme) -> None:
+        self._bar, self._workbench, self._state = bar, workbench, workbench.state
+        a, state = actions, workbench.state
+        self.model = self._menu("&Model", [a.open_model, a.setup])
+        self.splits = self._choices(
+            "S&plit",
+            self._splits,
+            lambda: state.evaluation and state.evaluation.dataset.split,
+            partial(self._reopen, "split"),
+        )
+        limits = self._dataset_choices(
+            "&Use", "limit", {None: "All images", 100: "The first 100", 1000: "The first 1,000"}
+        )
+        exif = self._dataset_choices(
+            "&EXIF rotation",
+            "exif",
+            {"auto": "As labelled", "apply": "Always apply", "ignore": "Never apply"},
+        )
+        self.dataset = self._menu(
+            "&Dataset",
+            [
+                a.open_folder,
+                a.open_files,
+                a.open_predictions,
+                None,
+                self.splits,
+                limits,
+                exif,
+                a.locate_images,
+            ],
+        )
+        self.dataset.aboutToShow.connect(
+            lambda: [
+                one.setEnabled(state.evaluation is not None) for one in (self.splits, limits, exif)
+            ]
+        )
+
+        cores = sorted({1, 2, 4, 8, usable_cores()} & set(range(usable_cores() + 1)))
+        self._tuning = [
+            self._backend_choices(
+                "&Precision", "precision", {name: name for name in get_args(Precision)}
+            ),
+            self._backend_choices(
+                "&Threads for each request",
+                "threads",
+                {0: "Automatic"} | {n: str(n) for n in cores},
+            ),
+            self._choices(
+                "&Batch",
+                lambda: {0: "The model's own"} | {n: str(n) for n in (2, 4, 8, 16, 32)},
+                lambda: state.options.batch,
+                lambda n: state.set_options(batch=n),
+            ),
+        ]
+        self.backend = self._menu("&Backend", [])
+        self.backend.aboutToShow.connect(self._list_backends)
+        state.inputs_changed.connect(lambda: self.backend.isVisible() and self._list_backends())
+
+        self.run_options = self._menu(
+            "", [a.resume, None, a.one_at_a_time, a.diagnose, None, a.copy_command]
+        )
+        charts = [a.export_bars, a.export_curve, a.export_latency]
+        self.export = self._menu(
+            "&Export",
+            [
+                a.export_image,
+                a.export_png,
+                a.export_bmp,
+                None,
+                a.export_coco,
+                a.export_csv,
+                None,
+                *charts,
+                None,
+                a.export_run,
+            ],
+        )
+        themes = self._choices(
+            "Th&eme",
+            lambda: {one: one.capitalize() for one in get_args(Choice)},
+            lambda: theme.choice,
+            theme.choose,
+        )
+        overlay = [a.predictions, a.truth, a.labels, a.by_outcome, a.lower, a.higher]
+        for menu in (
+            self._menu("&File", [a.open_run, a.delete_run, None, a.demo, None, a.quit]),
+            self.model,
+            self.dataset,
+            self.backend,
+            self._menu("&Run", [a.run, a.stop, *self.run_options.actions()]),
+            self._menu(
+                "&Go",
+                [
+                    a.previous,
+                    a.next,
+                    a.next_mistake,
+                    None,
+                    a.find,
+                    a.only_mistakes,
+                    a.clear_filters,
+                ],
+            ),
+            self._menu(
+                "&View",
+                [
+                    *overlay,
+                    None,
+                    a.fit,
+                    a.actual_size,
+                    a.zoom_in,
+                    a.zoom_out,
+                    None,
+                    *a.panels,
+                    a.full_screen,
+                    themes,
+                ],
+            ),
+            self.export,
+            self._menu("&Help", [a.keys, a.about]),
+        ):
+            bar.addMenu(menu)
+
+    def _menu(self, title: str, entries: Entries) -> QMenu:
+        return _fill(QMenu(title, self._bar), entries)
+
+    def _choices(
+        self,
+        title: str,
+        options: Callable[[], dict[Any, str]],
+        current: Callable[[], object],
+        choose: Callable[[Any], object],
+    ) -> QMenu:
+        menu = QMenu(title, self._bar)
+
+        def list_options() -> None:
+            menu.clear()
+            for value, text in options().items():
+                _option(menu, caption(text, 60), value == current(), partial(choose, value))
+
+        menu.aboutToShow.connect(list_options)
+        return menu
+
+    def _splits(self) -> dict[str, str]:
+        return (
+            {name: name for name in self._state.evaluation.dataset.splits}
+            if self._state.evaluation
+            else {}
+        )
+
+    def _dataset_choices(self, title: str, field: str, options: dict[Any, str]) -> QMenu:
+        state = self._state
+        return self._choices(
+            title,
+            lambda: options,
+            lambda: state.evaluation and getattr(state.evaluation.dataset.request, field),
+            partial(self._reopen, field),
+        )
+
+    def _reopen(self, field: str, value: object) -> None:
+        if self._state.evaluation:
+            self._workbench.open_dataset(
+                replace(self._state.evaluation.dataset.request, **{field: value})
+            )
+
+    def _backend_choices(self, title: str, field: str, options: dict[Any, str]) -> QMenu:
+        return self._choices(
+            title,
+            lambda: options,
+            lambda: getattr(self._state.options.backend, field),
+            lambda value: self._set_backend(**{field: value}),
+        )
+
+    def _set_backend(self, **changes: Any) -> None:
+        self._state.set_options(backend=replace(self._state.options.backend, **changes))
+
+    def _list_backends(self) -> None:
+        state, menu = self._state, self.backend
+        menu.clear()
+        if not state.backends:
+            menu.addAction("Looking for runtimes…").setEnabled(False)
+            self._workbench.refresh_backends()
+        current = state.chosen_backend()
+        for one in state.backends:
+            if not one.available:
+                menu.addAction(
+                    caption(f"{one.title}: {one.reason} ({one.install})", 90)
+                ).triggered.connect(partial(self._offer_install, one))
+            reads = not state.model or one.runtime in readers_of(state.model.path)
+            for device in one.devices:
+                title = f"{one.title} {device}" + (
+                    "" if reads else f": reads only {' '.join(one.formats)}"
+                )
+                choose = partial(self._set_backend, runtime=one.runtime, devices=(device,))
+                _option(
+                    menu, caption(title, 90), current == (one.runtime, device), choose
+                ).setEnabled(reads)
+        _fill(menu, [None, *self._tuning])
+
+    def _offer_install(self, runtime: Availability) -> None:
+        text = f"{runtime.title}: {runtime.reason}. In edgeviewer's environment, run: {runtime.install}"
+        copy = ("Copy command", lambda: QApplication.clipboard().setText(runtime.install))
+        self._state.notify(
+            Notice("info", text, (copy, ("Look again", self._workbench.refresh_backends)))
+        )

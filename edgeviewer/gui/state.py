@@ -1,0 +1,207 @@
+"""Everything that the panels show. They change it through its methods and follow its signals."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from edgeviewer.core.backend import Backend
+from edgeviewer.core.errors import EdgeviewerError, StoppedError
+from edgeviewer.core.files import storable
+from edgeviewer.core.objects import Array, Mark
+from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.watch import Progress
+from edgeviewer.render.style import Style
+from edgeviewer.runs import filters
+from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.file import RunHeader
+from edgeviewer.runs.filters import ImageFilter, Tally
+from edgeviewer.runs.run import ModelRecord
+from edgeviewer.runtimes import Availability
+
+
+class Notice(NamedTuple):
+    level: Literal["info", "warning", "error"]
+    text: str
+    remedies: tuple[tuple[str, Callable[[], object]], ...] = ()
+
+
+class RunOptions(NamedTuple):
+    backend: Backend = Backend()
+    workers: int = 0
+    batch: int = 0
+    diagnose: bool = True
+
+
+class State(QObject):
+    inputs_changed = Signal()  # the model or the run options
+    evaluation_changed = Signal()
+    images_changed = Signal()  # which pass the filters, or their counts
+    image_changed = Signal()
+    marks_changed = Signal()  # the current image's objects, their style or the selection
+    jobs_changed = Signal()
+    runs_changed = Signal()
+    noticed = Signal(object)  # a Notice, or None to clear it
+    logged = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.model: ModelRequest | None = None
+        self.model_record: ModelRecord | None = None
+        self.options = RunOptions()
+        self.backends: list[Availability] = []
+        self.runs: list[RunHeader] = []
+        self.jobs: dict[str, Progress] = {}
+        self.command: list[str] = []  # what repeats the last job on the command line
+
+        self.evaluation: Evaluation | None = None
+        self.filter = ImageFilter()
+        self.style = Style()
+        self.tally: Tally | None = None
+        self.visible: Array = np.zeros(0, np.int64)
+        self.image: int | None = None
+        self.following = False  # the view keeps to the newest result until the user picks an image
+        self.marks: list[Mark] = []
+        self.selected: Mark | None = None
+
+    def set_model(self, model: ModelRequest | None, record: ModelRecord | None) -> None:
+        self.model, self.model_record = model, record
+        self.inputs_changed.emit()
+
+    def set_options(self, **changes: Any) -> None:
+        self.options = self.options._replace(**changes)
+        self.inputs_changed.emit()
+
+    def chosen_backend(self) -> tuple[str, str]:
+        """Runtime and device: as picked, or else as the model opened."""
+        backend, record = self.options.backend, self.model_record
+        runtime = backend.runtime or (record.used.runtime if record else "")
+        return runtime, next(iter(backend.devices), "CPU")
+
+    def set_backends(self, backends: list[Availability]) -> None:
+        self.backends = backends
+        self.inputs_changed.emit()
+
+    def set_runs(self, runs: list[RunHeader]) -> None:
+        self.runs = runs
+        self.runs_changed.emit()
+
+    def set_progress(self, job: str, progress: Progress | None) -> None:
+        self.jobs.pop(job, None)
+        if progress:
+            self.jobs[job] = progress
+        self.jobs_changed.emit()
+
+    def set_evaluation(self, evaluation: Evaluation) -> None:
+        """The place in the dataset and the filters are kept, as far as they still make sense."""
+        before, self.evaluation = self.evaluation, evaluation
+        same_images = before is not None and (
+            before.dataset is evaluation.dataset
+            or (before.dataset.root, before.dataset.files)
+            == (evaluation.dataset.root, evaluation.dataset.files)
+        )
+        if not before or not same_images:
+            self.filter, self.image, self.selected = ImageFilter(), None, None
+        elif before.run.info != evaluation.run.info:
+            name = None if self.filter.label is None else before.classes[self.filter.label]
+            label = evaluation.classes.index(name) if name in evaluation.classes else None
+            self.filter, self.selected = self.filter._replace(label=label, latency=None), None
+        self.style = self.style._replace(label=self.filter.label)
+        self._refilter(evaluation_is_new=True)
+
+    def set_filter(self, **changes: Any) -> None:
+        self.filter = self.filter._replace(**changes)
+        self.style = self.style._replace(label=self.filter.label)
+        self.following = False
+        self._refilter()
+
+    def set_style(self, **changes: Any) -> None:
+        self.style = self.style._replace(**changes)
+        if "threshold" in changes:
+            self._refilter(keep_image=True)
+        else:
+            self._refresh_marks()
+
+    def _refilter(self, evaluation_is_new: bool = False, keep_image: bool = False) -> None:
+        image = self.image
+        if self.evaluation:
+            self.tally = filters.tally(self.evaluation, self.style.threshold, self.filter.label)
+            self.visible = filters.select(self.evaluation, self.filter, self.tally)
+            done = self.evaluation.run.results.done
+            if self.following and len(done):
+                image = int(done[-1])
+            if self._position_of(image) is None and not (keep_image and image is not None):
+                image = int(self.visible[0]) if len(self.visible) else None
+        moved, self.image = image != self.image, image
+        self._refresh_marks(announce=False, forget_selection=moved)
+        if evaluation_is_new:
+            self.evaluation_changed.emit()
+        self.images_changed.emit()
+        if moved or evaluation_is_new:
+            self.image_changed.emit()
+        self.marks_changed.emit()
+
+    def _refresh_marks(self, announce: bool = True, forget_selection: bool = False) -> None:
+        self.marks = []
+        if self.evaluation and self.image is not None:
+            self.marks = self.evaluation.marks(self.image, self.style.threshold, self.style.label)
+        key = self.selected.key if self.selected and not forget_selection else None
+        self.selected = next((mark for mark in self.marks if mark.key == key), None)
+        if announce:
+            self.marks_changed.emit()
+
+    def _position_of(self, image: int | None) -> int | None:
+        at = int(np.searchsorted(self.visible, -1 if image is None else image))
+        return at if at < len(self.visible) and self.visible[at] == image else None
+
+    @property
+    def position(self) -> int | None:
+        """Of the current image among those that pass the filters."""
+        return self._position_of(self.image)
+
+    def go_to(self, image: int) -> None:
+        self.following = False
+        if image != self.image:
+            self.image = image
+            self._refresh_marks(announce=False, forget_selection=True)
+            self.image_changed.emit()
+            self.marks_changed.emit()
+
+    def step(self, forward: bool) -> None:
+        if self.image is not None:
+            beyond = (
+                self.visible[self.visible > self.image]
+                if forward
+                else self.visible[self.visible < self.image][::-1]
+            )
+            self.go_to(int(beyond[0]) if len(beyond) else self.image)
+
+    def next_mistake(self) -> None:
+        if self.tally and self.image is not None:
+            wrong = self.visible[self.tally.mistakes[self.visible] > 0]
+            if len(wrong):
+                self.go_to(int(wrong[np.searchsorted(wrong, self.image, "right") % len(wrong)]))
+
+    def select(self, mark: Mark | None) -> None:
+        self.selected, self.following = mark, False
+        self.marks_changed.emit()
+
+    def notify(self, notice: Notice | None) -> None:
+        if notice:
+            notice = notice._replace(text=storable(notice.text))
+            self.logged.emit(notice.text)
+        self.noticed.emit(notice)
+
+    def fail(self, error: BaseException, *remedies: tuple[str, Callable[[], object]]) -> None:
+        if isinstance(error, EdgeviewerError):
+            self.notify(Notice("error", str(error), remedies))
+        elif not isinstance(error, StoppedError):
+            self.logged.emit(storable("".join(traceback.format_exception(error))))
+            self.notify(
+                Notice(
+                    "error",
+                    f"edgeviewer met a fault of its own ({error!r}). The Log has details for a report.",
+                )
+            )

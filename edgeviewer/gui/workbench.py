@@ -1,0 +1,341 @@
+"""Opening things and running them: the jobs behind the window, and what they do to its state."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Signal
+
+from edgeviewer.core.backend import Backend
+from edgeviewer.core.dataset import DatasetRequest, Protocol
+from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
+from edgeviewer.core.files import absolute
+from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
+from edgeviewer.gui import commands
+from edgeviewer.gui.state import Notice, State
+from edgeviewer.gui.tasks import Tasks
+from edgeviewer.jobs import evaluate, inspect, reopen, score
+from edgeviewer.jobs.opening import Kind, kind_of
+from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.watch import Progress, Watch
+from edgeviewer.models.settings import read_settings
+from edgeviewer.models.spec import Settings
+from edgeviewer.runs import file, library
+from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.run import Run
+from edgeviewer.runtimes import readers_of
+
+T = TypeVar("T")
+Then = Callable[[], object]
+
+RUN, MODEL, VIEW = "run", "model", "view"  # job keys; VIEW is whatever replaces the evaluation
+
+
+def _nothing() -> None:
+    pass
+
+
+class Workbench(QObject):
+    setup_wanted = Signal()
+    script_wanted = Signal(object)  # for this ModelRequest
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.state, self.tasks = state, Tasks(self)
+        self._protocol: Protocol | None = None  # the user's choice for this dataset
+
+    def start(
+        self,
+        key: str,
+        activity: str,
+        work: Callable[[Watch], T],
+        done: Callable[[T], object],
+        failed: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """A job that the status bar shows and Stop ends."""
+
+        def ending(handle: Callable[[Any], object]) -> Callable[[Any], object]:
+            return lambda outcome: (self.state.set_progress(key, None), handle(outcome))
+
+        self.state.set_progress(key, Progress(activity))
+        self.tasks.start(
+            key,
+            work,
+            ending(done),
+            ending(failed or self.state.fail),
+            lambda now: self.state.set_progress(key, now),
+        )
+
+    def stop(self) -> None:
+        for key in self.state.jobs:
+            self.tasks.stop(key)
+
+    def refresh_runs(self) -> None:
+        self.tasks.start(
+            "runs", lambda watch: library.recent(), self.state.set_runs, self.state.fail
+        )
+
+    def refresh_backends(self) -> None:
+        self.tasks.start(
+            "backends", inspect.list_backends, self.state.set_backends, self.state.fail
+        )
+
+    def try_demo(self) -> None:
+        def run_when_ready() -> None:
+            if not self.state.jobs and self.state.model and self.state.evaluation:
+                self.run()
+
+        self.open_model(ModelRequest(DEMO_MODEL), run_when_ready)
+        self.open_dataset(DatasetRequest(DEMO_DATASET), run_when_ready)
+
+    def open(self, paths: list[Path]) -> None:
+        """Any mix of models, datasets, images, specs, predictions and runs."""
+        found: dict[Kind, list[Path]] = defaultdict(list)
+        for path in map(absolute, paths):
+            found[kind_of(path)].append(path)
+        self.state.notify(None)
+
+        def then() -> None:
+            if found["predictions"]:
+                self.open_predictions(found["predictions"][-1])
+
+        if found["run"]:
+            self.open_run(found["run"][-1])
+        elif found["dataset"] or len(found["image"]) == 1:
+            self.open_dataset(DatasetRequest((found["dataset"] or found["image"])[-1]), then)
+        elif found["image"]:
+            folder = Path(os.path.commonpath([path.parent for path in found["image"]]))
+            self.open_dataset(DatasetRequest(folder, only=tuple(found["image"])), then)
+        else:
+            then()
+        model = ModelRequest(found["model"][-1]) if found["model"] else self.state.model
+        try:
+            stated: Settings = (
+                {"decoder": "script", "script": str(found["script"][-1])} if found["script"] else {}
+            )
+            for path in found["spec"]:
+                stated |= read_settings(path)
+            if stated and not model:
+                raise EdgeviewerError(
+                    (found["spec"] or found["script"])[-1],
+                    "describes a model",
+                    "Open the model with it.",
+                )
+        except EdgeviewerError as error:
+            self.state.fail(error)
+            return
+        if model and (found["model"] or stated):
+            self.open_model(
+                replace(
+                    model,
+                    settings=model.settings | stated,
+                    allow_code=model.allow_code and "script" not in stated,
+                )
+            )
+
+    def with_options(self, model: ModelRequest) -> ModelRequest:
+        options = self.state.options
+        fits = options.backend.runtime in readers_of(model.path)
+        backend = options.backend if fits else replace(options.backend, runtime="", devices=())
+        return replace(model, **options._replace(backend=backend)._asdict())
+
+    def open_model(self, model: ModelRequest, then: Then = _nothing) -> None:
+        request = replace(self.with_options(model), batch=0)
+
+        def done(inspection: inspect.Inspection) -> None:
+            self.state.options = self.state.options._replace(backend=request.backend)
+            # Consent is for the script that was shown, whatever a spec file names later.
+            script = inspection.model.setup.spec.script
+            pinned = model.settings | ({"script": script} if script else {})
+            self.state.set_model(
+                replace(model, settings=pinned, allow_code=model.allow_code and bool(script)),
+                inspection.model,
+            )
+            self.state.logged.emit(f"Opened {model.path} as {inspection.model.setup.spec.decoder}.")
+            then()
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, EdgeviewerError) and "no known family" in error.cause:
+                self.state.fail(error, ("Use my decoder…", lambda: self.script_wanted.emit(model)))
+            else:
+                self._fail(error, lambda: self.open_model(replace(model, allow_code=True), then))
+
+        self.start(
+            MODEL,
+            f"Loading {model.path.name}",
+            lambda watch: inspect.inspect_model(request, watch=watch),
+            done,
+            failed,
+        )
+
+    def _fail(self, error: Exception, with_consent: Then) -> None:
+        if isinstance(error, ConsentNeededError):
+            text = f"{error.source} is Python code. It can do anything that you can; run it only if you trust it."
+            self.state.notify(Notice("warning", text, (("Run this code", with_consent),)))
+        else:
+            self.state.fail(error)
+
+    def _replace_view(
+        self,
+        activity: str,
+        load: Callable[[Watch], Evaluation],
+        then: Callable[[Evaluation], object],
+    ) -> None:
+        """The last view stays until the new one has loaded."""
+
+        def done(evaluation: Evaluation) -> None:
+            if self.tasks.is_running(RUN):  # what it has finished stays in its file
+                self.tasks.cancel(RUN)
+                self.state.set_progress(RUN, None)
+                self.refresh_runs()
+            self.state.following = False
+            self.state.set_evaluation(evaluation)
+            then(evaluation)
+
+        self.start(VIEW, activity, lambda watch: load(watch).prepared(), done)
+
+    def open_dataset(self, request: DatasetRequest, then: Then = _nothing) -> None:
+        def opened(evaluation: Evaluation) -> None:
+            self._protocol, dataset = None, evaluation.dataset
+            self.state.logged.emit(
+                f"Opened {dataset.source}: {dataset.format}, {len(dataset):,} images."
+            )
+            then()
+
+        self._replace_view(
+            f"Reading {request.path.name}",
+            lambda watch: Evaluation(score.blank_run(inspect.open_dataset_apart(request, watch))),
+            opened,
+        )
+
+    def open_predictions(self, path: Path) -> None:
+        if not self.state.evaluation:
+            self.state.fail(
+                EdgeviewerError(
+                    path, "holds predictions", "Open their dataset first, or both together."
+                )
+            )
+            return
+        dataset = self.state.evaluation.dataset
+        self.state.command = commands.score(dataset, path)
+        self._replace_view(
+            f"Scoring {path.name}",
+            lambda watch: score.score(dataset, path, library.new_path(path)),
+            lambda _: self.refresh_runs(),
+        )
+
+    def open_run(self, path: Path, images: Path | None = None) -> None:
+        def load(watch: Watch) -> Evaluation:
+            evaluation = reopen.open_run(path, images)
+            if images and os.access(path, os.W_OK):
+                file.relocate(path, evaluation.dataset.root)
+            return evaluation
+
+        def opened(evaluation: Evaluation) -> None:
+            self._protocol, info = None, evaluation.run.info
+            if info.model and not self.tasks.is_running(MODEL):
+                asked = info.model.asked
+                self.state.options = self.state.options._replace(
+                    backend=Backend(asked.runtime, asked.devices, asked.precision)
+                )
+                model = ModelRequest(info.source, settings=info.model.stated)
+                self.state.set_model(model, info.model)
+                self.state.command = commands.run(self.with_options(model), evaluation.dataset)
+            self._review(evaluation)
+
+        self._replace_view(f"Opening {path.name}", load, opened)
+
+    def set_protocol(self, protocol: Protocol) -> None:
+        self._protocol = protocol
+        if self.state.evaluation and not self.tasks.is_running(RUN):
+            run = self.state.evaluation.run
+            self._replace_view("Scoring", lambda watch: Evaluation(run, protocol), lambda _: None)
+
+    def _scored(self, run: Run) -> Evaluation:
+        return Evaluation(run, self._protocol if run.info.task == "detect" else None).prepared()
+
+    def run(self) -> None:
+        if self.state.model and self.state.evaluation:
+            model, dataset = self.with_options(self.state.model), self.state.evaluation.dataset
+            self.state.command = commands.run(model, dataset)
+            self._run(
+                lambda **how: evaluate.evaluate(model, dataset, **how),
+                lambda: self.open_model(replace(model, allow_code=True), self.run),
+            )
+
+    def resume(self, allow_code: bool = False) -> None:
+        if self.state.evaluation and (path := self.state.evaluation.run.path):
+            self.state.command = ["run", "--resume", "-o", str(path)]
+            self._run(
+                lambda **how: evaluate.resume(path, allow_code=allow_code, **how),
+                lambda: self.resume(True),
+            )
+
+    def _run(self, job: Callable[..., Evaluation], with_consent: Then) -> None:
+        state, place = self.state, self.state.image
+
+        def show(evaluation: Evaluation) -> None:
+            is_new = not state.evaluation or state.evaluation.run.path != evaluation.run.path
+            state.set_evaluation(evaluation)
+            if is_new:
+                self.refresh_runs()
+
+        def work(watch: Watch) -> Evaluation:
+            def observe(run: Run) -> None:
+                evaluation = self._scored(run)
+                self.tasks.post(RUN, watch, lambda: show(evaluation))
+
+            return self._scored(job(watch=watch, observe=observe).run)
+
+        def done(evaluation: Evaluation) -> None:
+            if state.following and evaluation.run.complete:
+                state.following, state.image = False, place
+            show(evaluation)
+            if state.model and state.model.path == evaluation.run.info.source:
+                state.set_model(state.model, evaluation.run.info.model)
+            state.logged.emit(f"Saved {evaluation.run.path}.")
+            self.refresh_runs()
+            self._review(evaluation)
+
+        state.notify(None)
+        state.following = True
+        self.start(
+            RUN,
+            "Starting",
+            work,
+            done,
+            lambda error: (self._fail(error, with_consent), self.refresh_runs()),
+        )
+
+    def apply_settings(self, settings: Settings) -> None:
+        if model := self.state.model:
+            self.open_model(replace(model, settings=model.settings | settings), self.run)
+
+    def _review(self, evaluation: Evaluation) -> None:
+        """One banner for all that the user should know about a run."""
+        run, model = evaluation.run, evaluation.run.info.model
+        diagnosis = model.diagnosis if model else None
+        warnings = [evaluation.doubt, model.used.fallback if model else ""]
+        changes = [f"{check}." for check in diagnosis.having("changed")] if diagnosis else []
+        remedies: list[tuple[str, Then]] = []
+        if diagnosis and (fix := diagnosis.suggested_settings):
+            warnings += [f"{check}." for check in diagnosis.having("suggested")]
+            remedies.append(("Fix and run again", lambda: self.apply_settings(fix)))
+        if evaluation.doubt or changes or remedies:
+            remedies.append(("Set-up…", self.setup_wanted.emit))
+        if failures := evaluation.failures:
+            count = f"{len(failures):,} image{'s' * (len(failures) != 1)}"
+            warnings.append(f"{count} failed and left out. {next(iter(failures.values()))}")
+            remedies.append(("Show failed", lambda: self.state.set_filter(failed=True)))
+        if not run.complete:
+            changes.append(
+                f"This run is incomplete: {len(run.results.done):,} of {len(run.dataset):,} images."
+            )
+            remedies.append(("Resume", self.resume))
+        text = " ".join(filter(None, warnings + changes))
+        self.state.notify(
+            Notice("warning" if any(warnings) else "info", text, tuple(remedies)) if text else None
+        )

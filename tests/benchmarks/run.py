@@ -1,0 +1,87 @@
+"""Speed as ratios within one run, on Linux. docs/performance.md has the current figures.
+
+EDGEVIEWER_TEST_DATA=... python tests/benchmarks/run.py [NAME...]
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from inputs import MODELS, large_coco, repeated_coco128
+from measure import EDGEVIEWER, HERE, alternate, measure, report
+
+YOLO = MODELS / "agpl_ultralytics/yolov8n_320.onnx"
+_BARE_HOTCOCO = """
+import sys, hotcoco
+truth = hotcoco.COCO(sys.argv[1])
+hotcoco.COCOeval(truth, truth.load_res(sys.argv[2]), "bbox").run()
+"""
+
+
+def run(folder):
+    images = repeated_coco128(folder, 8)
+
+    def first_time():
+        shutil.rmtree(folder / "cache", ignore_errors=True)
+        return measure(*EDGEVIEWER, "run", YOLO, images)
+
+    results = alternate(
+        bare=lambda: float(measure(sys.executable, HERE / "bare_inference.py", YOLO, 1024).output),
+        first=first_time,
+        command=lambda: measure(*EDGEVIEWER, "run", YOLO, images),
+        api=lambda: measure(
+            sys.executable,
+            "-c",
+            "import sys, edgeviewer; edgeviewer.run(*sys.argv[1:]).metrics",
+            YOLO,
+            images,
+        ),
+    )
+    for name, title in (
+        ("first", "with the first diagnosis"),
+        ("command", "command"),
+        ("api", "API"),
+    ):
+        seconds, megabytes, _ = results[name]
+        report(
+            f"run, 1,024 images, {title}",
+            seconds,
+            results["bare"],
+            "bare inference",
+            f"{megabytes:.0f} MB",
+        )
+
+
+def score(folder):
+    files = large_coco(folder, 5000)
+    results = alternate(
+        bare=lambda: measure(sys.executable, "-c", _BARE_HOTCOCO, *files),
+        ours=lambda: measure(*EDGEVIEWER, "score", *files),
+    )
+    report(
+        "score, 5,000 images × 100 detections",
+        results["ours"].seconds,
+        results["bare"].seconds,
+        "bare hotcoco",
+    )
+
+
+def window(folder):
+    script = (sys.executable, HERE / "window.py")
+    print(
+        measure(
+            *script, YOLO, repeated_coco128(folder, 8), *large_coco(folder, 5000), folder
+        ).output,
+        end="",
+    )
+
+
+BENCHMARKS = {one.__name__: one for one in (run, score, window)}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["EDGEVIEWER_HOME"] = scratch
+        for name in sys.argv[1:] or BENCHMARKS:
+            BENCHMARKS[name](Path(scratch))
