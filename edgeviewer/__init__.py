@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from edgeviewer.core import VERSION as __version__  # noqa: N811
+from edgeviewer.core import VERSION as __version__
 from edgeviewer.core.errors import EdgeviewerError
 
 if TYPE_CHECKING:

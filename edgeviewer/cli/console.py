@@ -65,7 +65,10 @@ def columns(rows: list[list[str]], right_from: int = 99) -> list[str]:
 
 @contextmanager
 def watched() -> Iterator["Watch"]:
-    """Progress on a terminal's standard error. The first Ctrl-C stops cleanly, the second at once."""
+    """Progress on a terminal's standard error.
+
+    The first Ctrl-C stops cleanly, the second at once.
+    """
     from edgeviewer.jobs.watch import Watch
 
     with _progress_bar() as report:

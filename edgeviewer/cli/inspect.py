@@ -48,7 +48,8 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
             shown = text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
             rows.append([name, shown, evidence.source, evidence.reason])
         mapped = [
-            f"{sum(bool(theirs) for _, theirs in pairs)} of the model's {len(pairs)} classes are in the dataset."
+            f"{sum(bool(theirs) for _, theirs in pairs)} of the model's "
+            f"{len(pairs)} classes are in the dataset."
         ]
         renamed = [f"  {ours} → {theirs}" for ours, theirs in pairs if theirs and theirs != ours]
         return report.joined(

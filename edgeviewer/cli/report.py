@@ -60,7 +60,8 @@ def _lines(evaluation: Evaluation, data: dict[str, Any], per_class: bool) -> lis
         []
         if run.complete
         else [
-            f"Stopped after {len(run.results.done)} images. Continue with: edgeviewer run --resume -o {shlex.quote(str(run.path))}"
+            f"Stopped after {len(run.results.done)} images. Continue with: "
+            f"edgeviewer run --resume -o {shlex.quote(str(run.path))}"
         ],
     ]
     return joined(sections)

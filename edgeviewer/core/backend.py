@@ -6,7 +6,10 @@ Precision = Literal["f32", "f16", "bf16"]
 
 
 class Backend(Struct, frozen=True):
-    """What the user asks for. An empty runtime follows the model's format; 0 threads is automatic."""
+    """What the user asks for.
+
+    An empty runtime follows the model's format; 0 threads is automatic.
+    """
 
     runtime: str = ""
     devices: tuple[str, ...] = ()

@@ -31,7 +31,7 @@ class _TextLoader(yaml.BaseLoader):
     """Keeps scalars as text, so a class named `no` or `007` survives, and refuses alias bombs."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             target = self.anchors.get(self.peek_event().anchor)  # type: ignore[no-untyped-call]
             if not isinstance(target, yaml.ScalarNode):
                 raise yaml.YAMLError("aliases of lists and maps are not read; write the value out")

@@ -68,10 +68,8 @@ def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Ar
     if width * height > MAX_PIXELS:
         cause = f"has {width}×{height} pixels, above the limit of {MAX_PIXELS // 10**6} megapixels"
         raise EdgeviewerError(path, cause, "Cut it into tiles.")
-    # Only this mode keeps a TIFF's colours apart from its alpha, and reads its float samples.
-    mode = (
-        cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if header.format == "TIFF" else cv2.IMREAD_COLOR
-    )
+    # Only this mode reads a TIFF's 32-bit samples.
+    mode = cv2.IMREAD_UNCHANGED if header.format == "TIFF" else cv2.IMREAD_COLOR
     if enough and header.format == "JPEG":
         mode = next(
             (flag for by, flag in _REDUCED.items() if min(width, height) >= by * enough), mode
@@ -82,6 +80,8 @@ def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Ar
         pixels = None
     if pixels is None:
         raise EdgeviewerError(path, "is cut short or damaged", _FIX)
+    if pixels.shape[2:] == (4,) and pixels.dtype == np.uint8:  # libtiff multiplies by alpha
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)
     pixels = _as_bgr_bytes(pixels)
     if turned and header.orientation in (5, 6, 7, 8):
         pixels = cv2.transpose(pixels)
@@ -95,4 +95,8 @@ def _as_bgr_bytes(pixels: Array) -> Array:
         peak = np.nanmax(pixels)
         full_scale = 65536 if pixels.dtype == np.uint16 or peak > 255 else 256 if peak > 1 else 1
         pixels = np.nan_to_num(pixels * np.float32(256 / full_scale)).clip(0, 255).astype(np.uint8)
-    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.ndim == 2 else pixels[..., :3]
+    return (
+        cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+        if pixels.ndim == 2
+        else np.ascontiguousarray(pixels[..., :3])
+    )

@@ -33,7 +33,9 @@ def _column(path: Path, row: dict[str, str], choices: tuple[str, ...]) -> str:
 def _descriptions(folder: Path) -> dict[str, str]:
     """Open Images keeps the names of its label codes in a second file."""
     files = [
-        path for place in (folder, folder.parent / "metadata") for path in place.glob("*class*.csv")
+        path
+        for place in (folder, folder.parent / "metadata")
+        for path in place.glob("*[cC]lass*.[cC][sS][vV]")
     ]
     rows = (row for path in sorted(files) for row in csv.reader(read_lines(path)))
     return {row[0]: row[1] for row in rows if len(row) == 2}

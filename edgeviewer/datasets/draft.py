@@ -14,7 +14,7 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import storable
 from edgeviewer.core.images import read_header
 from edgeviewer.core.objects import Array, PerImage, Task, Truth
-from edgeviewer.datasets.tree import Tree, image_key, split_word, stem_of
+from edgeviewer.datasets.tree import Tree, image_key, shared_start, split_word, stem_of
 
 
 class Split(NamedTuple):
@@ -41,6 +41,8 @@ class Draft:
         self._sizes: list[tuple[float, float]] = []
         self._rows: list[tuple[float, ...]] = []
         self._index_of_class: dict[str, int] = {}
+        self._missing: dict[int, str] = {}
+        self._example: tuple[str, Path] | None = None  # a name as written, and where it was found
         self._split_word = split_word(split)
 
     def note(self, kind: str, file: object, detail: str = "") -> None:
@@ -58,12 +60,24 @@ class Draft:
         for name in filter(None, names):
             found = self.tree.locate(name, near, self._split_word)
             if len(found) == 1:
+                self._example = self._example or (name.replace("\\", "/"), Path(found[0]))
                 return self.add_image(found[0], size)
             if found:
                 cause = f"names the image {name}, which could be {found[0]} or {found[1]}"
                 raise EdgeviewerError(near, cause, "Name the images' folder with --images.")
         missing = next(filter(None, names), "unnamed").replace("\\", "/")
+        self._missing[len(self.paths)] = missing
         return self.add_image(str(self.tree.folder / missing), size)
+
+    def _place_missing_images(self) -> None:
+        """Beside those that were found, so that a run picks them up once they are restored."""
+        if self._example:
+            written, found = self._example
+            depth = shared_start(written.split("/")[-2::-1], found.parts[-2::-1])
+            for index, name in self._missing.items():
+                suffix = "" if image_key(name) != name.casefold() else found.suffix
+                tail = (name + suffix).split("/")[-depth - 1 :]
+                self.paths[index] = str(found.parents[depth].joinpath(*tail))
 
     def class_index(self, name: str) -> int:
         """For formats whose classes are simply the names that occur."""
@@ -114,6 +128,7 @@ class Draft:
             raise EdgeviewerError(self.tree.source, "lists no images", "Choose another split.")
         if len(self.bad_labels) == len(self.paths):
             raise next(iter(self.bad_labels.values()))
+        self._place_missing_images()
         root = self._common_folder()
         files = [
             storable(path[len(root) :].lstrip(os.sep)).replace(os.sep, "/") for path in self.paths
@@ -152,9 +167,9 @@ class Draft:
         )
 
     def _common_folder(self) -> str:
-        folders = {path.rpartition(os.sep)[0] or os.sep for path in self.paths}
-        shared = os.path.commonprefix([folder.split(os.sep) for folder in folders])  # noqa: PTH206
-        return os.sep.join(shared)  # noqa: PTH118
+        first, *others = {tuple(path.split(os.sep)[:-1]) for path in self.paths}  # noqa: PTH206
+        depth = min((shared_start(first, other) for other in others), default=len(first))
+        return os.sep.join(first[:depth]) or os.sep  # noqa: PTH118
 
     def _measure(self, count: int, exif: Exif) -> tuple[Array, Array, Array]:
         """Real sizes, whether EXIF rotation applies, and the sizes that the labels state."""
@@ -180,13 +195,13 @@ class Draft:
         kept = np.ones(len(table), bool)
         if self.task == "detect":
             self._note_rows(
-                "reversed box", images, (boxes[:, 2:] < boxes[:, :2]).any(1), "corners swapped"
+                "reversed box", images, (boxes[:, 2:] - boxes[:, :2]).min(1) < 0, "corners swapped"
             )
             boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
             boxes[:, :2] -= self.one_based
             scale = sizes if self.fractions else self._rescaling(images, boxes, sizes, stated)
             boxes, area = boxes * np.tile(scale[images], 2), area * scale.prod(1)[images]
-            measured = sizes.all(axis=1)
+            measured = sizes.min(axis=1) > 0
             for index in np.flatnonzero(~measured).tolist() if self.fractions else ():
                 cause = "is missing or unreadable, and its labels are shares of its size"
                 self.bad_labels[index] = EdgeviewerError(
@@ -231,7 +246,8 @@ class Draft:
 
 
 def _ids_from_names(files: list[str]) -> list[Identifier]:
-    """Numbers where every file is named by one, as COCO's are; otherwise the shortest unique text."""
+    """Numbers where every file is named by one, as COCO's are; otherwise the shortest unique
+    text."""
     stems = [stem_of(name) if image_key(name) != name.casefold() else name for name in files]
     choices: list[list[Identifier]] = [list(stems), list(files)]
     if all(stem.isascii() and stem.isdigit() and len(stem) < 19 for stem in stems):

@@ -121,7 +121,8 @@ class _Reader:
                 try:
                     if len(row) < 6:
                         raise ValueError(
-                            f"line {line_number} has {len(row)} values, not a class, a box and a score"
+                            f"line {line_number} has {len(row)} values, not a class, "
+                            "a box and a score"
                         )
                     values.append(
                         [number(text, f"line {line_number}: a value") for text in row[-5:]]

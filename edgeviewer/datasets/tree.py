@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -153,9 +153,9 @@ class Tree:
     def locate(self, written: str, near: Path, split: str) -> list[str]:
         """The images that a label file in `near` may mean; more than one is a tie."""
         written = written.strip().replace("\\", "/")
-        if written.startswith(("/", "../")) or written[1:2] == ":":
-            if os.path.isfile(literal := os.path.normpath(near / written)):  # noqa: PTH113
-                return [literal]
+        leads_elsewhere = written.startswith(("/", "../")) or written[1:2] == ":"
+        if leads_elsewhere and os.path.isfile(literal := os.path.normpath(near / written)):  # noqa: PTH113
+            return [literal]
         *folders, name = written.split("/")
         key, parent = image_key(name), (folders[-1] if folders else near.name).casefold()
         found = self._by_name.get((parent, key)) or self._by_name.get(("", key), [])
@@ -195,9 +195,11 @@ class Tree:
     ) -> tuple[int, ...]:
         parts, wanted = (*Path(folder).parts, name), written.split("/")
         return (
-            _shared([p.casefold() for p in parts[-2::-1]], [p.casefold() for p in wanted[-2::-1]]),
+            shared_start(
+                [p.casefold() for p in parts[-2::-1]], [p.casefold() for p in wanted[-2::-1]]
+            ),
             bool(split) and self._split_words[folder] == split,
-            _shared(list(parts), list(near.parts)),
+            shared_start(parts, near.parts),
             Path(folder) == near or Path(folder).name.lower() in _IMAGE_FOLDERS,
             name == wanted[-1],
             name.casefold() == wanted[-1].casefold(),
@@ -205,5 +207,6 @@ class Tree:
         )
 
 
-def _shared(first: list[str], second: list[str]) -> int:
-    return len(os.path.commonprefix([first, second]))
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -19,13 +19,14 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    if not tree.is_folder and tree.folder.parent.name.lower() == "imagesets":
-        if folder := child(tree.folder.parents[1], "Annotations"):
-            yield Split(tree.source.stem, partial(_read_set, folder, tree.source))
+    is_image_set = not tree.is_folder and tree.folder.parent.name.lower() == "imagesets"
+    if is_image_set and (folder := child(tree.folder.parents[1], "Annotations")):
+        yield Split(tree.source.stem, partial(_read_set, folder, tree.source))
     for folder, names in tree.by_folder(".xml"):
-        if not any(
-            re.search(r"<(\w+:)?annotation[\s>]", head(folder / name).lower()) for name in names[:8]
-        ):
+        starts = "".join(head(folder / name).lower() for name in names[:8])
+        # Damaged files must give their error, not leave the images to open without labels.
+        named = folder.name.lower() == "annotations" and "<annotations" not in starts
+        if not (named or re.search(r"<(\w+:)?annotation[\s>]", starts)):
             continue
         sets = _image_sets(folder) if tree.is_folder else []
         is_2007 = "2007" in folder.parent.name

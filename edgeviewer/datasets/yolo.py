@@ -38,26 +38,26 @@ def find(tree: Tree) -> Iterator[Split]:
     yield from described
     if any(not split.doubt for split in described) or not tree.is_folder:
         return
-    label_folders = [
-        folder for folder, names in tree.by_folder(".txt") if _holds_labels(folder, names)
-    ]
-    if not label_folders and (beside := _swap(tree.source, "images", ("labels",))):
-        label_folders = (
-            [beside] if _holds_labels(beside, list(_label_files(beside).values())) else []
-        )
-    for folder in label_folders:
-        name = tree.split_name(folder if folder.is_relative_to(tree.folder) else tree.source)
-        yield Split(name, partial(_read_folder, folder))
+    folders = tree.by_folder(".txt")
+    if beside := _swap(tree.source, "images", ("labels",)):
+        folders.append((beside, list(_label_files(beside).values())))
+    for folder, names in folders:
+        # Damaged files must give their error, not leave the images to open without labels.
+        texts = [
+            one for one in names if not (is_name_file(one) or one.lower().startswith("readme"))
+        ]
+        if (readable := _holds_labels(folder, texts)) or (texts and "labels" in folder.parts[-2:]):
+            name = tree.split_name(folder if folder.is_relative_to(tree.folder) else tree.source)
+            yield Split(name, partial(_read_folder, folder), not readable)
 
 
 def _holds_labels(folder: Path, names: list[str]) -> bool:
-    starts = (head(folder / name, 400) for name in names[:200] if not is_name_file(name))
-    rows = [tokens(start.splitlines()[0]) for start in starts if start]
-    valid = [
-        len(row) >= 5 and all(re.fullmatch(r"-?[01]?([.,]\d*)?([eE]-?\d+)?", v) for v in row[1:5])
-        for row in rows
-    ]
-    return any(valid) or (folder.name.lower() == "labels" and not rows)
+    starts = (head(folder / name, 400) for name in names[:200])
+    for row in (tokens(start.splitlines()[0]) for start in starts if start):
+        with suppress(ValueError):
+            if len(row) >= 5 and all(abs(number(one, "")) <= _LARGEST_SHARE for one in row[1:5]):
+                return True
+    return False
 
 
 def _swap(folder: Path, old: str, choices: tuple[str, ...]) -> Path | None:

@@ -4,14 +4,24 @@ import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QImage
-from PySide6.QtWidgets import QComboBox, QFrame, QGridLayout, QStackedWidget
+from PySide6.QtWidgets import QFrame, QStackedWidget
 
 from edgeviewer.core.objects import Array
 from edgeviewer.gui.exports import picture_of
 from edgeviewer.gui.plots import Plot
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
-from edgeviewer.gui.widgets import RIGHT, ShortLabel, column, frame, label, placeholder, row
+from edgeviewer.gui.widgets import (
+    RIGHT,
+    ShortLabel,
+    column,
+    frame,
+    grid,
+    label,
+    picker,
+    placeholder,
+    row,
+)
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.metrics.accuracy import METRIC_TITLES, PROTOCOL_TITLES, RECALLS, Accuracy
 from edgeviewer.render.style import class_colour
@@ -60,20 +70,19 @@ class AccuracyView(QStackedWidget):
         self.figure, self._figure_title = label(role="figure"), label(role="muted")
         self._figure_title.setAlignment(Qt.AlignmentFlag.AlignBottom)
         self._figure_title.setContentsMargins(0, 0, 0, 5)
-        self.protocol = QComboBox(toolTip="The rule by which AP is computed")
-        self.protocol.setAccessibleName("Protocol")
+        self.protocol = picker("Protocol", "The rule by which AP is computed")
         for name, title in PROTOCOL_TITLES.items():
             if name != "topk":
                 self.protocol.addItem(title, name)
         self.protocol.activated.connect(lambda: workbench.set_protocol(self.protocol.currentData()))
-        grid = QGridLayout(horizontalSpacing=10, verticalSpacing=2)
+        figures = grid(10, 2)
         self._secondary = {
             name: (label(METRIC_TITLES[name], "muted"), label()) for name in _SECONDARY
         }
-        for position, (title, value) in enumerate(self._secondary.values()):
+        for position, (name_label, value) in enumerate(self._secondary.values()):
             value.setAlignment(RIGHT)
-            grid.addWidget(title, position // 2, position % 2 * 2)
-            grid.addWidget(value, position // 2, position % 2 * 2 + 1)
+            figures.addWidget(name_label, position // 2, position % 2 * 2)
+            figures.addWidget(value, position // 2, position % 2 * 2 + 1)
         self.basis = label(role="muted", wrap=True)
         layout = column(
             row(self.figure, self._figure_title, None),
@@ -83,7 +92,7 @@ class AccuracyView(QStackedWidget):
             margins=(12, 4),
             spacing=5,
         )
-        layout.insertLayout(2, grid)
+        layout.insertLayout(2, figures)
         summary = frame(layout)
         summary.setFixedWidth(
             self.fontMetrics().horizontalAdvance("AR 100 100.0 AP medium 100.0") + 44
@@ -109,7 +118,8 @@ class AccuracyView(QStackedWidget):
                 widget.setVisible(name in accuracy.metrics)
         left_out = len(evaluation.classes_left_out)
         self.basis.setText(
-            f"{int(evaluation.scored_images.sum()):,} images{'' if evaluation.run.complete else ' so far'}, "
+            f"{int(evaluation.scored_images.sum()):,} "
+            f"images{'' if evaluation.run.complete else ' so far'}, "
             f"{len(evaluation.failures):,} failed"
             + (f". Without {left_out} classes that the model lacks." if left_out else "")
         )
@@ -201,5 +211,8 @@ def _why_empty(evaluation: Evaluation | None) -> str:
         return evaluation.doubt
     if evaluation and not evaluation.labelled:
         kind = " for this kind of model" if evaluation.dataset.task else ""
-        return f"These images have no labels{kind}, so a run gives predictions and latency but no accuracy."
+        return (
+            f"These images have no labels{kind}, "
+            "so a run gives predictions and latency but no accuracy."
+        )
     return "Run a model on a labelled dataset to see its accuracy, class by class."

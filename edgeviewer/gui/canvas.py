@@ -28,7 +28,8 @@ class Canvas(QWidget):
         self._message = ""
         self._task: Task = "detect"
         self._marks: list[Mark] = []
-        self._style, self._selected = Style(), None
+        self._style = Style()
+        self._selected: Mark | None = None
         self._chosen_view: View | None = None  # None fits the image
         self._ground: tuple[object, Array] | None = None
         self._pressed_at: QPointF | None = None
@@ -127,7 +128,8 @@ class Canvas(QWidget):
         self._set_view(view._replace(offset=(view.offset[0] + across, view.offset[1] + down)))
 
     def mark_at(self, point: QPointF) -> Mark | None:
-        """An edge under the pointer wins, and then the smallest box; predictions before their truth."""
+        """An edge under the pointer wins, and then the smallest box; predictions before their
+        truth."""
         view = self.view
         x, y, reach = point.x() * view.unit, point.y() * view.unit, _GRAB_DISTANCE * view.unit
         ranked = []

@@ -23,7 +23,7 @@ class ClassEditor(QFrame):
         self._about = ShortLabel("muted")
         self.load_names = QPushButton("Load names…", autoDefault=False)
         self.table = Table("Class mapping")
-        self.target = QComboBox(enabled=False, editable=False, minimumContentsLength=22)
+        self.target = QComboBox(minimumContentsLength=22)
         self.target.setAccessibleName("Score the selected class as")
         self.target.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon

@@ -114,9 +114,7 @@ class ImageList(QFrame):
         )
         self.setLayout(column(top, self.table))
 
-        self.search.textChanged.connect(
-            lambda text: text != state.filter.name and state.set_filter(name=text)
-        )
+        self.search.textChanged.connect(self._filter_by_name)
         actions.find.triggered.connect(self.search.setFocus)
         self.table.chosen.connect(lambda row: state.go_to(int(state.visible[row])))
         state.images_changed.connect(self._refresh)
@@ -124,11 +122,16 @@ class ImageList(QFrame):
         self._refresh()
 
     def _chip(self, name: str) -> QToolButton:
-        chip = with_role(QToolButton(toolTip="Remove this filter"), "chip")
+        chip = with_role(QToolButton(), "chip")
+        chip.setToolTip("Remove this filter")
         chip.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._theme.give_icon(chip, "close")
         chip.clicked.connect(partial(self._remove_filter, name))
         return chip
+
+    def _filter_by_name(self, text: str) -> None:
+        if text != self._state.filter.name:
+            self._state.set_filter(name=text)
 
     def _remove_filter(self, name: str) -> None:
         self._state.set_filter(**{name: getattr(ImageFilter(), name)})

@@ -1,12 +1,13 @@
 """Where the time goes, step by step, and the histogram of one step."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QComboBox, QStackedWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from edgeviewer.core.objects import Array
 from edgeviewer.gui.exports import picture_of
@@ -14,7 +15,7 @@ from edgeviewer.gui.plots import Plot
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
-from edgeviewer.gui.widgets import ShortLabel, column, frame, placeholder, row
+from edgeviewer.gui.widgets import ShortLabel, column, frame, picker, placeholder, row
 from edgeviewer.metrics import latency
 from edgeviewer.runs.filters import LatencyRange
 
@@ -38,12 +39,8 @@ class LatencyView(QStackedWidget):
         self._step = "infer"
         self.edges: Array = np.zeros(0)
         self._message = placeholder("Run a model to see how long each step takes.")
-        self.mode = QComboBox(
-            toolTip="Only one-at-a-time timings are latencies; under load, requests compete."
-        )
-        self.mode.setAccessibleName("Which timings")
+        self.mode = picker("Which timings", "Only one-at-a-time timings are latencies.")
         self.mode.addItems(["", ""])
-        self.mode.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self._about = ShortLabel("muted")
         self.steps = Table("Time of each step", line_heights=1.42)
         self.plot = Plot(theme, "ms", "Images")
@@ -105,7 +102,8 @@ class LatencyView(QStackedWidget):
         threads = f"{model.used.threads} thread{'s' * (model.used.threads != 1)}"
         batch = f" · each image's share of a batch of {model.batch}" if model.batch > 1 else ""
         self._about.setText(
-            f"{threads} · load {model.load_ns / 1e6:.0f} ms · first call {model.first_call_ns / 1e6:.0f} ms{batch}"
+            f"{threads} · load {model.load_ns / 1e6:.0f} ms · "
+            f"first call {model.first_call_ns / 1e6:.0f} ms{batch}"
         )
 
         timings = evaluation.timings_ns(self._alone)
@@ -150,10 +148,7 @@ class LatencyView(QStackedWidget):
 
     def _bins(self) -> list[LatencyRange]:
         edges = self.edges.tolist()
-        return [
-            LatencyRange(self._step, self._alone, *pair)
-            for pair in zip(edges, edges[1:], strict=False)
-        ]
+        return [LatencyRange(self._step, self._alone, *pair) for pair in pairwise(edges)]
 
     def _colour_bins(self) -> None:
         bins, chosen, colours = self._bins(), self._state.filter.latency, self._theme.colours

@@ -27,7 +27,10 @@ def check_display() -> None:
             ctypes.CDLL(str(plugin))
         xcb = ctypes.CDLL("libxcb.so.1")
     except OSError as error:
-        fix = "Install Qt's system libraries: `python3 packaging/bootstrap.py libraries` in the source does."
+        fix = (
+            "Install Qt's system libraries: "
+            "`python3 packaging/bootstrap.py libraries` in the source does."
+        )
         raise EdgeviewerError(
             "The window", f"cannot open ({error})", f"{fix} {_HEADLESS}"
         ) from error

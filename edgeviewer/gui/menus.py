@@ -69,11 +69,9 @@ class Menus:
                 a.locate_images,
             ],
         )
-        self.dataset.aboutToShow.connect(
-            lambda: [
-                one.setEnabled(state.evaluation is not None) for one in (self.splits, limits, exif)
-            ]
-        )
+        for menu in (self.splits, limits, exif):
+            menu.setEnabled(False)
+            state.evaluation_changed.connect(partial(menu.setEnabled, True))
 
         cores = sorted({1, 2, 4, 8, usable_cores()} & set(range(usable_cores() + 1)))
         self._tuning = [
@@ -94,7 +92,9 @@ class Menus:
         ]
         self.backend = self._menu("&Backend", [])
         self.backend.aboutToShow.connect(self._list_backends)
-        state.inputs_changed.connect(lambda: self.backend.isVisible() and self._list_backends())
+        state.inputs_changed.connect(
+            lambda: self._list_backends() if self.backend.isVisible() else None
+        )
 
         self.run_options = self._menu(
             "", [a.resume, None, a.one_at_a_time, a.diagnose, None, a.copy_command]
@@ -237,7 +237,10 @@ class Menus:
         _fill(menu, [None, *self._tuning])
 
     def _offer_install(self, runtime: Availability) -> None:
-        text = f"{runtime.title}: {runtime.reason}. In edgeviewer's environment, run: {runtime.install}"
+        text = (
+            f"{runtime.title}: {runtime.reason}. In edgeviewer's environment, run: "
+            f"{runtime.install}"
+        )
         copy = ("Copy command", lambda: QApplication.clipboard().setText(runtime.install))
         self._state.notify(
             Notice("info", text, (copy, ("Look again", self._workbench.refresh_backends)))

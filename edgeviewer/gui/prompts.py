@@ -9,7 +9,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QDialog,
     QDialogButtonBox,
-    QGridLayout,
     QMessageBox,
     QWidget,
 )
@@ -24,7 +23,7 @@ from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.setup_sheet import SetupSheet
 from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Theme
-from edgeviewer.gui.widgets import ask, column, label
+from edgeviewer.gui.widgets import ask, column, grid, label
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs.prepare import ModelRequest
 from edgeviewer.jobs.score import blank_run
@@ -148,18 +147,18 @@ class Prompts:
 
     def _show_keys(self) -> None:
         keyed = [action for action in self._actions.all if not action.shortcut().isEmpty()]
-        grid, rows = QGridLayout(horizontalSpacing=18, verticalSpacing=5), -(-len(keyed) // 2)
+        cells, rows = grid(18, 5), -(-len(keyed) // 2)
         for position, action in enumerate(keyed):
             across, down = divmod(position, rows)
             key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-            grid.addWidget(label(key, "strong"), down, 2 * across)
+            cells.addWidget(label(key, "strong"), down, 2 * across)
             exports = (
                 "Export: "
                 if action
                 in (self._actions.export_image, self._actions.export_png, self._actions.export_run)
                 else ""
             )
-            grid.addWidget(label(exports + action.iconText().rstrip("…")), down, 2 * across + 1)
+            cells.addWidget(label(exports + action.iconText().rstrip("…")), down, 2 * across + 1)
         dialog = QDialog(self._window)
         dialog.setWindowTitle("Keys")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -173,12 +172,15 @@ class Prompts:
             margins=(20, 16),
             spacing=14,
         )
-        layout.insertLayout(0, grid)
+        layout.insertLayout(0, cells)
         dialog.setLayout(layout)
         dialog.open()
 
     def _show_about(self) -> None:
-        text = f"edgeviewer {VERSION}\n\nThe demo's images and labels are synthetic.\nRuns are kept in {data_folder()}"
+        text = (
+            f"edgeviewer {VERSION}\n\nThe demo's images and labels are synthetic.\n"
+            f"Runs are kept in {data_folder()}"
+        )
         box = QMessageBox(QMessageBox.Icon.NoIcon, "About edgeviewer", text, parent=self._window)
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -4,9 +4,9 @@ from functools import partial
 
 import msgspec
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QScrollArea, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QScrollArea, QWidget
 
-from edgeviewer.gui.widgets import ShortLabel, column, frame, label, with_role
+from edgeviewer.gui.widgets import ShortLabel, column, frame, grid, label, with_role
 from edgeviewer.models.decoders import FAMILIES
 from edgeviewer.models.settings import format_setting
 from edgeviewer.models.spec import ModelSpec, Setup
@@ -37,8 +37,8 @@ class SettingsForm(QScrollArea):
         self._setup: Setup | None = None
         self._everything = QCheckBox("Show the settings that this model does not use")
         self._everything.toggled.connect(lambda: self._setup and self.show_setup(self._setup))
-        grid = QGridLayout(horizontalSpacing=12, verticalSpacing=4)
-        grid.setColumnStretch(3, 1)
+        cells = grid(12, 4)
+        cells.setColumnStretch(3, 1)
         spec = msgspec.inspect.type_info(ModelSpec)
         assert isinstance(spec, msgspec.inspect.StructType)
         for position, field in enumerate(spec.fields):
@@ -48,9 +48,9 @@ class SettingsForm(QScrollArea):
                 source.setFixedWidth(self.fontMetrics().horizontalAdvance("from the file") + 8)
                 self._rows[field.name] = label(field.name), editor, source, ShortLabel("muted")
                 for across, widget in enumerate(self._rows[field.name]):
-                    grid.addWidget(widget, position, across)
+                    cells.addWidget(widget, position, across)
         layout = column(self._everything, None, margins=(12, 10), spacing=10)
-        layout.insertLayout(0, grid)
+        layout.insertLayout(0, cells)
         self.setWidget(frame(layout))
 
     def _editor(self, field: msgspec.inspect.Field) -> QComboBox | QLineEdit:
@@ -59,19 +59,18 @@ class SettingsForm(QScrollArea):
             editor = QComboBox()
             editor.addItems(choices)
             editor.textActivated.connect(partial(self.edited.emit, field.name))
-            editor.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign,assignment]
+            editor.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]
         else:
             editor = line = QLineEdit()
-            line.editingFinished.connect(
-                lambda: line.isModified() and self._typed(field.name, line)
-            )
+            line.editingFinished.connect(partial(self._typed, field.name, line))
         editor.setAccessibleName(field.name)
         editor.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 23))
         return editor
 
     def _typed(self, name: str, line: QLineEdit) -> None:
-        line.setModified(False)
-        self.edited.emit(name, line.text())
+        if line.isModified():
+            line.setModified(False)
+            self.edited.emit(name, line.text())
 
     def show_setup(self, setup: Setup) -> None:
         self._setup = setup

@@ -121,7 +121,8 @@ class SetupSheet(QDialog):
         self._update(diagnose)
 
     def _update(self, diagnose: bool) -> None:
-        """Without `diagnose`, what the last diagnosis measured is kept rather than measured again."""
+        """Without `diagnose`, what the last diagnosis measured is kept rather than measured
+        again."""
         dataset, image, setup = self._dataset, self._state.image, self._record.setup
         stated = self._record.stated | self._model.settings
         measured = {

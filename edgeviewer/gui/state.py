@@ -202,6 +202,7 @@ class State(QObject):
             self.notify(
                 Notice(
                     "error",
-                    f"edgeviewer met a fault of its own ({error!r}). The Log has details for a report.",
+                    f"edgeviewer met a fault of its own ({error!r}). "
+                    "The Log has details for a report.",
                 )
             )

@@ -19,9 +19,7 @@ class StatusBar(QStatusBar):
         self.addWidget(self.summary, 1)
         self.addPermanentWidget(self.activity)
         self.addPermanentWidget(self._bar)
-        state.evaluation_changed.connect(
-            lambda: state.evaluation and self.summary.setText(_summary(state.evaluation))
-        )
+        state.evaluation_changed.connect(lambda: self.summary.setText(_summary(state.evaluation)))
         state.jobs_changed.connect(self._show_progress)
         self._show_progress()
 
@@ -35,7 +33,9 @@ class StatusBar(QStatusBar):
         self._bar.setValue(progress.done if progress else 0)
 
 
-def _summary(evaluation: Evaluation) -> str:
+def _summary(evaluation: Evaluation | None) -> str:
+    if not evaluation:
+        return ""
     run, model = evaluation.run, evaluation.run.info.model
     if not model:
         labelled = f"{len(run.dataset.truth.rows):,} labels" if run.dataset.task else "no labels"
@@ -47,6 +47,7 @@ def _summary(evaluation: Evaluation) -> str:
     ]
     if len(timings := evaluation.timings_ns(alone=True)):
         parts.append(
-            f"inference p50 {milliseconds(latency.spread(latency.step_ms(timings, 'infer')).p50)} ms"
+            "inference p50 "
+            f"{milliseconds(latency.spread(latency.step_ms(timings, 'infer')).p50)} ms"
         )
     return " · ".join(parts)

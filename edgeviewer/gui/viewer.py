@@ -24,9 +24,9 @@ class Viewer(QFrame):
         self._state, self._tasks = state, tasks
         self._shown: tuple[Path, bool] | None = None
         self.canvas = Canvas(theme)
-        self.slider = QSlider(
-            Qt.Orientation.Horizontal, maximum=100, pageStep=5, minimumWidth=70, maximumWidth=150
-        )
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(0, 100)
+        self.slider.setFixedWidth(120)
         self.slider.setAccessibleName("Lowest score shown")
         self.slider.setToolTip("Lowest score shown ([ and ]). AP always uses every detection.")
         self._place, self._score, self._zoom = ShortLabel("muted"), label(), label(role="muted")

@@ -10,7 +10,9 @@ from PySide6.QtGui import QAction, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QBoxLayout,
+    QComboBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QHeaderView,
     QLabel,
@@ -121,6 +123,21 @@ def row(*parts: Part, margins: tuple[int, int] = (0, 0), spacing: int = 6) -> QB
 
 def column(*parts: Part, margins: tuple[int, int] = (0, 0), spacing: int = 0) -> QBoxLayout:
     return _filled(QVBoxLayout(), parts, margins, spacing)
+
+
+def grid(across: int, down: int) -> QGridLayout:
+    """With these gaps."""
+    made = QGridLayout()
+    made.setHorizontalSpacing(across)
+    made.setVerticalSpacing(down)
+    return made
+
+
+def picker(name: str, tip: str = "") -> QComboBox:
+    made = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+    made.setAccessibleName(name)
+    made.setToolTip(tip)
+    return made
 
 
 def frame(layout: QBoxLayout, role: str = "panel") -> QFrame:

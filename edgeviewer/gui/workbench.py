@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,9 +16,10 @@ from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
 from edgeviewer.core.files import absolute
 from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
 from edgeviewer.gui import commands
+from edgeviewer.gui.review import review
 from edgeviewer.gui.state import Notice, State
 from edgeviewer.gui.tasks import Tasks
-from edgeviewer.jobs import evaluate, inspect, reopen, score
+from edgeviewer.jobs import apart, evaluate, inspect, reopen, score
 from edgeviewer.jobs.opening import Kind, kind_of
 from edgeviewer.jobs.prepare import ModelRequest
 from edgeviewer.jobs.watch import Progress, Watch
@@ -57,15 +59,16 @@ class Workbench(QObject):
     ) -> None:
         """A job that the status bar shows and Stop ends."""
 
-        def ending(handle: Callable[[Any], object]) -> Callable[[Any], object]:
-            return lambda outcome: (self.state.set_progress(key, None), handle(outcome))
+        def end(handle: Callable[[Any], object], outcome: object) -> None:
+            self.state.set_progress(key, None)
+            handle(outcome)
 
         self.state.set_progress(key, Progress(activity))
         self.tasks.start(
             key,
             work,
-            ending(done),
-            ending(failed or self.state.fail),
+            partial(end, done),
+            partial(end, failed or self.state.fail),
             lambda now: self.state.set_progress(key, now),
         )
 
@@ -173,7 +176,10 @@ class Workbench(QObject):
 
     def _fail(self, error: Exception, with_consent: Then) -> None:
         if isinstance(error, ConsentNeededError):
-            text = f"{error.source} is Python code. It can do anything that you can; run it only if you trust it."
+            text = (
+                f"{error.source} is Python code. It can do anything that you can; "
+                "run it only if you trust it."
+            )
             self.state.notify(Notice("warning", text, (("Run this code", with_consent),)))
         else:
             self.state.fail(error)
@@ -207,7 +213,7 @@ class Workbench(QObject):
 
         self._replace_view(
             f"Reading {request.path.name}",
-            lambda watch: Evaluation(score.blank_run(inspect.open_dataset_apart(request, watch))),
+            lambda watch: Evaluation(score.blank_run(apart.open_dataset(request, watch))),
             opened,
         )
 
@@ -223,7 +229,7 @@ class Workbench(QObject):
         self.state.command = commands.score(dataset, path)
         self._replace_view(
             f"Scoring {path.name}",
-            lambda watch: score.score(dataset, path, library.new_path(path)),
+            lambda watch: apart.score(dataset, path, watch),
             lambda _: self.refresh_runs(),
         )
 
@@ -300,6 +306,10 @@ class Workbench(QObject):
             self.refresh_runs()
             self._review(evaluation)
 
+        def failed(error: Exception) -> None:
+            self._fail(error, with_consent)
+            self.refresh_runs()
+
         state.notify(None)
         state.following = True
         self.start(
@@ -307,7 +317,7 @@ class Workbench(QObject):
             "Starting",
             work,
             done,
-            lambda error: (self._fail(error, with_consent), self.refresh_runs()),
+            failed,
         )
 
     def apply_settings(self, settings: Settings) -> None:
@@ -315,27 +325,9 @@ class Workbench(QObject):
             self.open_model(replace(model, settings=model.settings | settings), self.run)
 
     def _review(self, evaluation: Evaluation) -> None:
-        """One banner for all that the user should know about a run."""
-        run, model = evaluation.run, evaluation.run.info.model
-        diagnosis = model.diagnosis if model else None
-        warnings = [evaluation.doubt, model.used.fallback if model else ""]
-        changes = [f"{check}." for check in diagnosis.having("changed")] if diagnosis else []
-        remedies: list[tuple[str, Then]] = []
-        if diagnosis and (fix := diagnosis.suggested_settings):
-            warnings += [f"{check}." for check in diagnosis.having("suggested")]
-            remedies.append(("Fix and run again", lambda: self.apply_settings(fix)))
-        if evaluation.doubt or changes or remedies:
-            remedies.append(("Set-up…", self.setup_wanted.emit))
-        if failures := evaluation.failures:
-            count = f"{len(failures):,} image{'s' * (len(failures) != 1)}"
-            warnings.append(f"{count} failed and left out. {next(iter(failures.values()))}")
-            remedies.append(("Show failed", lambda: self.state.set_filter(failed=True)))
-        if not run.complete:
-            changes.append(
-                f"This run is incomplete: {len(run.results.done):,} of {len(run.dataset):,} images."
-            )
-            remedies.append(("Resume", self.resume))
-        text = " ".join(filter(None, warnings + changes))
+        show_failed = partial(self.state.set_filter, failed=True)
         self.state.notify(
-            Notice("warning" if any(warnings) else "info", text, tuple(remedies)) if text else None
+            review(
+                evaluation, self.apply_settings, self.setup_wanted.emit, show_failed, self.resume
+            )
         )

@@ -65,7 +65,7 @@ def diagnose(
 
 def _choose_images(dataset: Dataset, setup: Setup, labelled: bool) -> list[int]:
     """From all over the dataset, and where possible with objects that the model should find."""
-    usable = dataset.sizes.all(axis=1)
+    usable = dataset.sizes.min(axis=1) > 0
     usable[list(dataset.bad_labels)] = False
     wanted = (LABELLED_ROUNDS if labelled else UNLABELLED_ROUNDS)[-1]
     if labelled:

@@ -32,7 +32,8 @@ _PACKAGE_PARENT = str(Path(__file__).resolve().parents[2])
 _LAUNCH = (
     "-P",
     "-c",
-    "import sys; sys.path.append(sys.argv[1]); import edgeviewer.jobs.engine as e; e.serve(*sys.argv[2:])",
+    "import sys; sys.path.append(sys.argv[1]); import edgeviewer.jobs.engine as e; "
+    "e.serve(*sys.argv[2:])",
 )
 
 _ENVIRONMENT = {
@@ -42,7 +43,8 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 
-Request, Result = TypeVar("Request"), TypeVar("Result")
+Request = TypeVar("Request")
+Result = TypeVar("Result")
 Frame = tuple[str, msgspec.Raw]
 
 
@@ -57,7 +59,7 @@ def _frames(pipe: IO[bytes]) -> Iterator[Frame]:
         size = int.from_bytes(header)
         if len(data := pipe.read(size)) < size:
             return
-        yield codec.unpack(data, Frame)
+        yield codec.unpack(data, tuple[str, msgspec.Raw])
 
 
 class Channel:
@@ -97,9 +99,9 @@ class Engine(Generic[Request, Result]):
         self._process.wait()
         if self._pump:
             self._pump.join()
-        for pipe in (self._process.stdin, self._process.stdout, self._log):
+        for pipe in filter(None, (self._process.stdin, self._process.stdout, self._log)):
             with suppress(OSError):
-                pipe and pipe.close()  # type: ignore[func-returns-value]
+                pipe.close()
 
     def _exchange(self, request: Request, sent: threading.Event) -> None:
         assert self._process.stdin and self._process.stdout

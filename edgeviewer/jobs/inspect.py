@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edgeviewer.core.dataset import Dataset, DatasetRequest
+from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections
-from edgeviewer.datasets import open_dataset
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.prepare import ModelRequest, prepare
@@ -75,12 +74,3 @@ def list_backends(watch: Watch | None = None) -> list[Availability]:
 
 def _list_backends(request: None, channel: Channel) -> list[Availability]:
     return [availability(name) for name in RUNTIMES]
-
-
-def open_dataset_apart(dataset: DatasetRequest, watch: Watch) -> Dataset:
-    """In the engine, where parsing cannot hold up the window and Stop ends it at once."""
-    return engine.call(_open_dataset, dataset, dataset.path, watch)
-
-
-def _open_dataset(request: DatasetRequest, channel: Channel) -> Dataset:
-    return open_dataset(request)

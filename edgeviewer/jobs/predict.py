@@ -25,7 +25,7 @@ from edgeviewer.runs.evaluation import protocol_for
 from edgeviewer.runs.run import ModelRecord, Results, RunInfo
 
 # A run starts with one request in flight, for latencies that no other request disturbs.
-_ALONE_SECONDS, _ALONE_BATCHES = 0.3, 5
+_ALONE_SECONDS, _ALONE_BATCHES = 0.2, 5
 _SEND_EVERY_SECONDS = 0.2
 
 
@@ -39,7 +39,7 @@ class PredictRequest(Struct, frozen=True):
 
 
 class _Answer(NamedTuple):
-    index: int
+    image: int
     found: Detections | str  # or why there are none
     timings_ns: tuple[int, ...] = ()
     alone: bool = False
@@ -50,12 +50,12 @@ class _Worker(NamedTuple):
     mapping: ClassMapping
     dataset: Dataset
 
-    def __call__(self, indexes: list[int], alone: bool = False) -> list[_Answer]:
+    def run(self, indexes: list[int], alone: bool = False) -> list[_Answer]:
         try:
             return self._answer(indexes, alone)
         except (EdgeviewerError, MemoryError) as error:
             if len(indexes) > 1:  # find the image at fault, and keep the others
-                return [answer for index in indexes for answer in self([index], alone)]
+                return [answer for index in indexes for answer in self.run([index], alone)]
             return [
                 _Answer(indexes[0], storable(str(error) or "too large for the memory available"))
             ]
@@ -134,17 +134,17 @@ def _answers(
     batches = (todo[start : start + record.batch] for start in range(0, len(todo), record.batch))
     until = time.monotonic() + _ALONE_SECONDS
     for count, batch in enumerate(batches, 1):
-        yield work(batch, alone=True)
+        yield work.run(batch, alone=True)
         timed_enough = record.workers > 1 and count >= _ALONE_BATCHES and time.monotonic() > until
         if timed_enough or channel.watch.stop.is_set():
             break
-    yield from map_ahead(pool, work, batches, 4 * record.workers, channel.watch)
+    yield from map_ahead(pool, work.run, batches, 4 * record.workers, channel.watch)
 
 
 def _as_results(answers: list[_Answer]) -> Results:
     good = [answer for answer in answers if not isinstance(answer.found, str)]
     found = [answer.found for answer in answers if not isinstance(answer.found, str)]
-    done = np.array([answer.index for answer in good], np.int64)
+    done = np.array([answer.image for answer in good], np.int64)
     return Results(
         done,
         np.array([answer.timings_ns for answer in good], np.int64).reshape(-1, 4),
@@ -153,5 +153,5 @@ def _as_results(answers: list[_Answer]) -> Results:
             Detections.concatenate(found),
             np.repeat(done, np.array([len(one) for one in found], int)),
         ),
-        {answer.index: answer.found for answer in answers if isinstance(answer.found, str)},
+        {answer.image: answer.found for answer in answers if isinstance(answer.found, str)},
     )

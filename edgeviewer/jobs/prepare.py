@@ -3,7 +3,6 @@
 import platform
 from concurrent.futures import Executor
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +28,7 @@ from edgeviewer.runs.run import ModelRecord
 from edgeviewer.runtimes import open_session
 
 _MOST_WORKERS = 16
-_PROBE_IMAGES = 3
+_PROBE_IMAGES = 2
 
 
 class ModelRequest(Struct, frozen=True):
@@ -108,9 +107,8 @@ def prepare(
 
 def _probe_images(dataset: Dataset | None) -> list[Array]:
     images = []
-    for index in (
-        islice(np.flatnonzero(dataset.sizes.all(axis=1)), _PROBE_IMAGES) if dataset else ()
-    ):
-        with suppress(EdgeviewerError):
-            images.append(read_image(dataset.path(index)))  # type: ignore[union-attr]
+    if dataset:
+        for index in np.flatnonzero(dataset.sizes.all(axis=1))[:_PROBE_IMAGES].tolist():
+            with suppress(EdgeviewerError):
+                images.append(read_image(dataset.path(index)))
     return images or [read_image(min((DEMO_DATASET / "images").iterdir()))]

@@ -83,7 +83,8 @@ class Search:
         )
 
     def _contest(self, factor: Factor, *, any_class: bool = False, rescue: bool = False) -> None:
-        """With `rescue`, each option gets its best reading of the outputs: two faults hide each other."""
+        """With `rescue`, each option gets its best reading of the outputs: two faults hide each
+        other."""
         spec, trials = self._setup.spec, self._trials
         readings: list[Settings] = [{}]
         if rescue:
@@ -124,7 +125,9 @@ class Search:
     def _record(self, factor: Factor, title: str, fit: Fit, held: Fit, images: int) -> None:
         settings = factor.options[title]
         sources = {self._start.source_of(name) for name in settings}
-        bar = _AGAINST_A_GUESS if sources == {"assumed"} else _AGAINST_A_STATEMENT
+        # Another way of resizing moves every box a little, which is mostly noise.
+        is_open = sources == {"assumed"} and "resize" not in settings
+        bar = _AGAINST_A_GUESS if is_open else _AGAINST_A_STATEMENT
         bar = bar if self._trials.labelled else _WITHOUT_LABELS
         margin, confidence = lead(fit, held)
         beyond_noise = (
@@ -132,7 +135,8 @@ class Search:
         )
         wins = fit[0] >= _NO_FIT and (beyond_noise or _routs(fit, held, self._trials.labelled))
         if wins:
-            # Later factors are judged with the mistake put right, even where we may only suggest it.
+            # Later factors are judged with the mistake put right, even where we may only suggest
+            # it.
             self._setup = self._setup.with_settings(settings, "measured", title)
         elif any(check.factor == factor.name and check.outcome != "kept" for check in self._checks):
             return

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from edgeviewer.core.errors import StoppedError
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Progress(Struct, frozen=True):
@@ -49,7 +50,10 @@ def usable_cores() -> int:
 def map_ahead(
     pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead: int, watch: Watch
 ) -> Iterator[R]:
-    """Results in order, with at most `ahead` items submitted. After Stop, those begun are finished."""
+    """Results in order, with at most `ahead` items submitted.
+
+    After Stop, those begun are finished.
+    """
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:

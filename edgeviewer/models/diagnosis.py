@@ -29,10 +29,19 @@ class Check(Struct, frozen=True):
         on = f"on {self.images} image{'s' * (self.images != 1)}"
         if self.outcome == "kept":
             close = ", too close to switch" if self.alternative_fit > self.current_fit else ""
-            return f"{self.factor}: kept {self.current} (fit {now}; {self.alternative} {other} {on}{close})"
+            return (
+                f"{self.factor}: kept {self.current} (fit {now}; "
+                f"{self.alternative} {other} {on}{close})"
+            )
         if self.outcome == "changed":
-            return f"{self.factor}: changed from {self.current} to {self.alternative} (fit {now} → {other} {on})"
-        return f"{self.factor}: your {self.current} looks wrong; {self.alternative} fits better ({now} → {other} {on})"
+            return (
+                f"{self.factor}: changed from {self.current} to "
+                f"{self.alternative} (fit {now} → {other} {on})"
+            )
+        return (
+            f"{self.factor}: your {self.current} looks wrong; "
+            f"{self.alternative} fits better ({now} → {other} {on})"
+        )
 
 
 class Diagnosis(Struct, frozen=True):

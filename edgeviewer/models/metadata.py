@@ -28,7 +28,7 @@ def read_metadata(model: Path, from_runtime: dict[str, str]) -> Metadata:
     elif model.suffix.lower() != ".onnx" and (beside := model.with_name("metadata.yaml")).is_file():
         found |= {key: _literal(value) for key, value in read_yaml(beside).items()}
     found = _from_transformers_files(model) | found
-    names = found.pop("names", None) or found.get("labels")
+    names: Any = found.pop("names", None) or found.get("labels")
     with suppress(ValueError, TypeError):
         found["names"] = classes.names_by_index(names.split() if isinstance(names, str) else names)
     return found

@@ -11,6 +11,7 @@ from edgeviewer.models.spec import ModelSpec
 from edgeviewer.runtimes.session import TensorInfo
 
 _CONVERSIONS = {"gray": cv2.COLOR_BGR2GRAY, "rgba": cv2.COLOR_BGR2RGBA, "bgra": cv2.COLOR_BGR2BGRA}
+_PILLOW_FILTERS = {"antialiased": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 CHANNEL_COUNTS = {"gray": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
 
 Size = tuple[int, int]
@@ -37,15 +38,9 @@ class Placement(NamedTuple):
 def fit(image: Array, spec: ModelSpec) -> tuple[Array, Placement]:
     """The BGR picture that the model sees."""
     image_size = width, height = image.shape[1], image.shape[0]
-    wanted = (spec.width, spec.height)
-    cut_x = cut_y = 0
     if spec.resize == "crop":
-        shrink = min(width / spec.width, height / spec.height) * spec.crop_fraction
-        width, height = (max(1, round(side * shrink)) for side in wanted)
-        cut_x, cut_y = (image_size[0] - width) // 2, (image_size[1] - height) // 2
-        image = image[cut_y : cut_y + height, cut_x : cut_x + width]
-
-    content, canvas = _sizes((width, height), spec)
+        return _centre_crop(image, spec)
+    content, canvas = _sizes(image_size, spec)
     spare_x, spare_y = canvas[0] - content[0], canvas[1] - content[1]
     left, top = (spare_x // 2, spare_y // 2) if spec.resize == "letterbox" else (0, 0)
     picture = _resample(image, content, spec)
@@ -53,14 +48,34 @@ def fit(image: Array, spec: ModelSpec) -> tuple[Array, Placement]:
         borders = (top, spare_y - top, left, spare_x - left)
         picture = cv2.copyMakeBorder(picture, *borders, cv2.BORDER_CONSTANT, value=[spec.pad] * 3)
     scale = (content[0] / width, content[1] / height)
-    offset = (left - cut_x * scale[0], top - cut_y * scale[1])
-    return picture, Placement(image_size, canvas, scale, offset)
+    return picture, Placement(image_size, canvas, scale, (left, top))
+
+
+def _centre_crop(image: Array, spec: ModelSpec) -> tuple[Array, Placement]:
+    """As torchvision and timm resize and then crop, without resizing what would be cut off."""
+    source, wanted = np.array(image.shape[1::-1]), np.array([spec.width, spec.height])
+    resized = np.floor(source * (np.floor(wanted / spec.crop_fraction) / source).max() + 1e-6)
+    start = ((resized - wanted) / 2).round()
+    region = np.array([start, start + wanted]) * source / resized
+    size = (spec.width, spec.height)
+    if spec.sampling in _PILLOW_FILTERS:
+        box = tuple(np.minimum(region, source).ravel().tolist())
+        picture = np.asarray(
+            Image.fromarray(image).resize(size, _PILLOW_FILTERS[spec.sampling], box)
+        )
+    else:
+        region[0] = np.minimum(region[0].round(), source - 1)
+        region[1] = np.maximum(region[1].round(), region[0] + 1)
+        (left, top), (right, bottom) = region.astype(int)
+        picture = _resample(image[top:bottom, left:right], size, spec)
+    scale = wanted / (region[1] - region[0])
+    return picture, Placement(tuple(source.tolist()), size, tuple(scale), tuple(-region[0] * scale))
 
 
 def _sizes(source: Size, spec: ModelSpec) -> tuple[Size, Size]:
     """Of the resized picture, and of the padded input around it."""
     wanted = (spec.width, spec.height)
-    if spec.resize in ("stretch", "crop"):
+    if spec.resize == "stretch":
         return wanted, wanted
     if spec.resize == "native":
         width, height = (side + -side % spec.size_multiple for side in source)
@@ -79,8 +94,8 @@ def _resample(image: Array, size: Size, spec: ModelSpec) -> Array:
     height, width = image.shape[:2]
     if size == (width, height):
         return image
-    if spec.sampling == "antialiased":
-        return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BILINEAR))
+    if spec.sampling in _PILLOW_FILTERS:
+        return np.asarray(Image.fromarray(image).resize(size, _PILLOW_FILTERS[spec.sampling]))
     if spec.sampling == "corner":
         step_x, step_y = (width - 1) / max(size[0] - 1, 1), (height - 1) / max(size[1] - 1, 1)
         matrix = np.array([[step_x, 0, 0], [0, step_y, 0]])

@@ -14,7 +14,7 @@ from edgeviewer.models.decoders import FAMILIES, family_of
 from edgeviewer.models.decoders.family import Family, Findings, Probe, slice_batch
 from edgeviewer.models.inputs import Feeder, ImageInput, find_image_input
 from edgeviewer.models.metadata import Metadata, label_files, read_metadata
-from edgeviewer.models.preprocess import CHANNEL_COUNTS, fit
+from edgeviewer.models.preprocess import fit
 from edgeviewer.models.spec import ModelSpec, Settings, Setup, Source, value_range
 from edgeviewer.runtimes.session import Session, TensorInfo
 
@@ -57,7 +57,7 @@ def recognise(
     )
     for findings in (from_outputs, from_input, _from_exporter(metadata, from_outputs)):
         setup = _with(setup, findings, "file")
-    setup = _agree_with_input(setup.with_settings(stated, "user", _YOURS), image_input)
+    setup = _follow_channels(setup.with_settings(stated, "user", _YOURS))
     setup = _name_classes(setup, session, family, metadata, dataset_classes)
     shown = (*_ALWAYS_SHOWN, *_BY_RESIZE.get(setup.spec.resize, ()), "max_detections")
     if setup.spec.task == "detect":
@@ -173,17 +173,13 @@ def _from_exporter(metadata: Metadata, from_outputs: Findings) -> Findings:
     return {name: (value, "exported by Ultralytics") for name, value in settings.items()}
 
 
-def _agree_with_input(setup: Setup, image_input: ImageInput) -> Setup:
-    """Keep an assumed mean and scale in step with a channel order that came from elsewhere."""
-    spec = setup.spec
-    if setup.source_of("mean") == "assumed" and len(spec.mean) == 3:
-        if CHANNEL_COUNTS[spec.channels] == image_input.channels or not image_input.channels:
-            values = value_range("ImageNet", spec.channels)
-            kept = {
-                name: value for name, value in values.items() if setup.source_of(name) == "assumed"
-            }
-            return setup.with_settings(kept, "assumed", setup.evidence["mean"].reason)
-    return setup
+def _follow_channels(setup: Setup) -> Setup:
+    """Keep an assumed ImageNet mean and scale in step with a channel order from elsewhere."""
+    if setup.source_of("mean") != "assumed" or len(setup.spec.mean) != 3:
+        return setup
+    values = value_range("ImageNet", setup.spec.channels)
+    assumed = {name: one for name, one in values.items() if setup.source_of(name) == "assumed"}
+    return setup.with_settings(assumed, "assumed", setup.evidence["mean"].reason)
 
 
 def _name_classes(

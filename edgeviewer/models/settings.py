@@ -1,6 +1,7 @@
 """Settings that the user states: spec files, MNN's JSON config, and typed text."""
 
 import difflib
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -17,7 +18,7 @@ from edgeviewer.models.spec import ModelSpec, Settings
 
 SPEC_VERSION = 1
 _NAMES = ModelSpec.__struct_fields__
-_FREE_TEXT = ("script", "labels", "outputs", "class_map")
+_NAME_LISTS = ("labels", "outputs", "class_map")
 
 
 def spec_path(model: Path) -> Path:
@@ -33,7 +34,7 @@ def checked(settings: Settings, source: object) -> Settings:
             near = difflib.get_close_matches(name, _NAMES, 1)
             fix = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_NAMES)}."
             raise EdgeviewerError(source, f"{typed_name} is not a setting", fix)
-        if isinstance(value, str) and name not in _FREE_TEXT:
+        if isinstance(value, str) and name != "script":
             value = value.strip().lower().replace("grey", "gray")
         if name in ("mean", "scale") and not isinstance(value, list | tuple):
             value = [value]
@@ -51,7 +52,9 @@ def parse_setting(name: str, text: str) -> Settings:
     name, text = name.strip().lower().replace("-", "_"), text.strip()
     value: Any = text
     try:
-        if name == "anchors":
+        if name in _NAME_LISTS and text.startswith(("[", "{")):
+            value = json.loads(text)
+        elif name == "anchors":
             value = [_numbers(level) for level in text.split(";") if level.strip()]
         elif name in ("mean", "scale", "strides", "variances"):
             value = _numbers(text)
@@ -90,11 +93,14 @@ def _numbers(text: str) -> list[float]:
 
 
 def format_setting(name: str, value: Any) -> str:
+    names = [*value, *value.values()] if isinstance(value, dict) else value
+    if name in _NAME_LISTS and any(re.search(r"[,:\[{]|^ | $", one) for one in names):
+        return json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict):
         return ",".join(f"{ours}:{theirs}" for ours, theirs in value.items())
     if isinstance(value, list | tuple):
         return (";" if name == "anchors" else ",").join(
-            format_setting("" if name == "anchors" else name, part) for part in value
+            format_setting(name if name == "scale" else "", part) for part in value
         )
     if isinstance(value, float):
         return f"1/{1 / value:.6g}" if name == "scale" and 0 < value < 0.5 else f"{value:.6g}"

@@ -26,7 +26,7 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     height: _Side = 640
     layout: Literal["nchw", "nhwc"] = "nchw"
     resize: Resize = "stretch"
-    sampling: Literal["half-pixel", "corner", "antialiased"] = "half-pixel"
+    sampling: Literal["half-pixel", "corner", "antialiased", "bicubic"] = "half-pixel"
     pad: Annotated[int, Meta(ge=0, le=255)] = 114
     crop_fraction: Annotated[float, Meta(ge=0.05, le=1)] = 0.875
     size_multiple: _Side = 32

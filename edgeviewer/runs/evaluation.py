@@ -150,8 +150,11 @@ class Evaluation:
         if len(present) and not np.isin(present, self.run.info.known_classes).any():
             known = ", ".join(self.classes[label] for label in self.run.info.known_classes[:3])
             theirs = ", ".join(self.classes[label] for label in present[:3])
-            return f"The model's classes ({known}…) match none of the dataset's ({theirs}…). Map them in the set-up."
-        best = max((self.metrics.get(name) or 0 for name in ("ap", "ap50", "top1")))
+            return (
+                f"The model's classes ({known}…) match none of the dataset's ({theirs}…). "
+                "Map them in the set-up."
+            )
+        best = max(self.metrics.get(name) or 0 for name in ("ap", "ap50", "top1"))
         if best >= _NEAR_ZERO or self.accuracy.objects.sum() < _ENOUGH_OBJECTS:
             return ""
         if model.diagnosis and model.diagnosis.suggested_settings:
@@ -205,7 +208,8 @@ class Evaluation:
         return [mark for mark in marks if classifies or label in (None, mark.label)]
 
     def category_ids(self) -> list[int | str]:
-        """For the first so many classes; a labelled dataset has none for the model's other classes."""
+        """For the first so many classes; a labelled dataset has none for the model's other
+        classes."""
         if self.dataset.task == "detect":
             return self.dataset.class_ids
         own = self.classes[len(self.dataset.classes) :]

@@ -84,7 +84,7 @@ def _blobs(table: PerImage[Rows], images: Array) -> list[bytes]:
         records[name] = getattr(table.rows, name)
     starts, ends = (
         np.searchsorted(table.images, images, side).tolist() for side in ("left", "right")
-    )  # type: ignore[call-overload]
+    )
     return [records[start:end].tobytes() for start, end in zip(starts, ends, strict=True)]
 
 
@@ -200,7 +200,8 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
 def read_header(path: Path) -> RunHeader:
     with _opened(path) as database:
         images, results, failures = database.execute(
-            "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM results), (SELECT count(*) FROM failures)"
+            "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM results), "
+            "(SELECT count(*) FROM failures)"
         ).fetchone()
         dataset = _get(database, "dataset", _Origin).request.path.name
         return RunHeader(path, _get(database, "run", RunInfo), dataset, images, results + failures)

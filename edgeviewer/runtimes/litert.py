@@ -31,7 +31,7 @@ class LiteRtSession(Session):
         self._content = read_bytes(self.model)
         interpreter = self._interpreter()
         # A signature has the exporter's names, where the tensors have "StatefulPartitionedCall:2".
-        signature = next(iter(interpreter._get_full_signature_list().values()), {})
+        signature: dict[str, Any] = next(iter(interpreter._get_full_signature_list().values()), {})
         names = {index: name for name, index in signature.get("outputs", {}).items()}
         self.inputs = [_describe(one, one["name"]) for one in interpreter.get_input_details()]
         self.outputs = [

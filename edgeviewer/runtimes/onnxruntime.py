@@ -1,5 +1,6 @@
 import onnxruntime
 
+from edgeviewer.core.files import read_bytes, storable
 from edgeviewer.runtimes.session import Request, Session, TensorInfo
 
 _PROVIDER = "ExecutionProvider"
@@ -27,8 +28,10 @@ class OnnxRuntimeSession(Session):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.backend.threads
         options.log_severity_level = 4
+        # By path, so that weights beside it are found, unless the path is not valid Unicode.
+        source = self.model if storable(self.model) == str(self.model) else read_bytes(self.model)
         self._session = onnxruntime.InferenceSession(
-            self.model, options, [self.device + _PROVIDER], enable_fallback=False
+            source, options, [self.device + _PROVIDER], enable_fallback=False
         )
         # A provider that fails to start is dropped with no more than a warning.
         self.device = self._session.get_providers()[0].removesuffix(_PROVIDER)

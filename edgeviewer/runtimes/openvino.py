@@ -1,3 +1,5 @@
+from functools import partial
+
 import openvino
 
 from edgeviewer.runtimes import tflite_file
@@ -29,7 +31,7 @@ class OpenVinoSession(Session):
         if self.device == "CPU":
             settings["INFERENCE_NUM_THREADS"] = self.backend.threads
             settings["ENABLE_CPU_PINNING"] = False
-        self._compile = lambda: core.compile_model(graph, self.device, settings)
+        self._compile = partial(core.compile_model, graph, self.device, settings)
         self._spare = [self._compile()]
         self.precision = self._spare[0].get_property("INFERENCE_PRECISION_HINT").get_type_name()
 
@@ -60,7 +62,7 @@ def _describe(
 
 
 def _metadata(graph: openvino.Model) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for section in ("framework", "model_info"):  # the first holds an ONNX file's own metadata
         if graph.has_rt_info(section):
             entries = graph.get_rt_info(section).astype(dict)

@@ -110,8 +110,8 @@ def loss(raw: Tensor, truth: Tensor, centres: Tensor, strides: Tensor) -> Tensor
     labels, objects = truth[..., 0].long(), truth[..., 1:]
     with torch.no_grad():
         iou = overlap(objects[:, :, None], boxes[:, None])[0]
-        inside = (centres.T > objects[:, :, None, :2] - 2) & (
-            centres.T < objects[:, :, None, 2:] + 2
+        inside = (objects[:, :, None, :2] - 2 < centres.T) & (
+            objects[:, :, None, 2:] + 2 > centres.T
         )
         scores = logits.sigmoid().gather(1, labels.clamp(0)[..., None].expand_as(iou))
         fit = (scores.sqrt() * iou**4 + 1e-12) * inside.all(-1) * (labels >= 0)[..., None]

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -31,9 +32,10 @@ def timed(title, start):
     timer.stop()
     window.repaint()
     ticks.append(time.perf_counter())
-    gap = max(after - before for before, after in zip(ticks, ticks[1:], strict=False))
+    gap = max(after - before for before, after in pairwise(ticks))
     print(
-        f"window: {title:<40} {ticks[-1] - ticks[0]:8.3f} s  longest gap {1000 * gap:3.0f} ms, {gap / FRAME:.1f} frames"
+        f"window: {title:<40} {ticks[-1] - ticks[0]:8.3f} s  longest gap "
+        f"{1000 * gap:3.0f} ms, {gap / FRAME:.1f} frames"
     )
 
 

@@ -162,7 +162,13 @@ YOLOV3_INDEXED = Family(
     "YOLOv3 (ONNX model zoo)",
     _recognise_indexed,
     _decode_indexed,
-    {"resize": "letterbox", "pad": 128, "box_layout": "yxyx", "size_order": "hw"},
+    {
+        "resize": "letterbox",
+        "pad": 128,
+        "sampling": "bicubic",
+        "box_layout": "yxyx",
+        "size_order": "hw",
+    },
     select=_indices_of_image,
     free_size_defaults={"width": 416, "height": 416},
 )

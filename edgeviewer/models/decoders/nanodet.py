@@ -42,9 +42,9 @@ def _recognise(probe: Probe) -> Findings | None:
         return None
     scores, sides = levels[0]
     joined = len(levels) == 1
-    if joined and not probe.family_is_stated:
-        if not parts.is_probability(scores) or parts.is_probability(sides):
-            return None
+    scores_then_logits = parts.is_probability(scores) and not parts.is_probability(sides)
+    if joined and not (scores_then_logits or probe.family_is_stated):
+        return None
     plus = joined and len(strides) == 4
     style = "one output on four strides, as in NanoDet-Plus" if plus else "the older NanoDet head"
     return {

@@ -37,10 +37,14 @@ def _tables(outputs: Tensors, names: tuple[str, ...]) -> tuple[Array, Array]:
 def _dominates(scores: Array, column: int) -> bool:
     """A no-object class wins most rows, and unlike a real class it wins them with a high logit."""
     winners = scores.argmax(axis=1) == column % scores.shape[1]
-    return scores.shape[1] > 1 and winners.mean() > 0.3 and np.median(scores[winners, column]) > 0.3
+    return bool(
+        scores.shape[1] > 1 and winners.mean() > 0.3 and np.median(scores[winners, column]) > 0.3
+    )
 
 
-def _kind(boxes: Array, scores: Array, names: tuple[str, ...], rows: int) -> tuple[str, str]:
+def _kind(
+    boxes: Array, scores: Array, names: tuple[str, ...], rows: int, has_priors: bool
+) -> tuple[str, str]:
     in_unit_square = boxes.min() >= 0 and boxes.max() <= 1
     if rows <= _MOST_QUERIES and in_unit_square and not parts.is_probability(scores):
         if _dominates(scores, -1):
@@ -50,9 +54,11 @@ def _kind(boxes: Array, scores: Array, names: tuple[str, ...], rows: int) -> tup
         if names[1] == "logits" and rows <= 100 and scores.shape[1] == 92:
             return "detr", "queries with a logit for each category id and for no object"
         return "rt-detr", "queries with no no-object class"
-    if parts.look_like_corners(boxes) and boxes.any():
-        return "boxes-scores", "decoded corners"
-    return ("ssd", "offsets from priors") if boxes.max() < 30 else ("boxes-scores", "decoded boxes")
+    # A decoded output has a box in every row; offsets may be zero, and are often negative.
+    is_decoded = parts.look_like_corners(boxes) and boxes.any(axis=1).mean() > 0.5
+    if not is_decoded and (has_priors or boxes[:, 2:].min() < 0):
+        return "ssd", "offsets from priors"
+    return "boxes-scores", "decoded boxes"
 
 
 def _recognise(family: str, probe: Probe) -> Findings | None:
@@ -62,7 +68,7 @@ def _recognise(family: str, probe: Probe) -> Findings | None:
     boxes, scores = (np.concatenate(column) for column in zip(*tables, strict=True))
     rows = len(tables[0][0])
     layout = next((one for one in priors.LAYOUTS if one.count(probe.size) == rows), None)
-    kind, reason = _kind(boxes, scores, names, rows)
+    kind, reason = _kind(boxes, scores, names, rows, layout is not None)
     if kind != family and not probe.family_is_stated:
         return None
     shapes = probe.describe(*names)

@@ -80,7 +80,7 @@ def above_floor(
         rows = np.flatnonzero(~(class_scores.max(axis=1) < floor))
         labels = class_scores[rows].argmax(axis=1)
     elif class_scores.strides[0] < class_scores.strides[1]:  # walk memory in order
-        labels, rows = np.divmod(np.flatnonzero(~(class_scores.T < floor)), len(class_scores))
+        labels, rows = np.divmod(np.flatnonzero(~(floor > class_scores.T)), len(class_scores))
     else:
         rows, labels = np.divmod(np.flatnonzero(~(class_scores < floor)), class_scores.shape[1])
     return rows, labels, class_scores[rows, labels]

@@ -26,8 +26,8 @@ class _Columns(NamedTuple):
     def filled(self, tensor: Array) -> Array:
         """Without what follows the end mark, a negative image number."""
         rows = tensor.reshape(-1, tensor.shape[-1])
-        ends = np.flatnonzero(rows[:, 0] < 0) if self.numbers_images else ()
-        return rows[: ends[0]] if len(ends) else rows
+        ends = np.flatnonzero(rows[:, 0] < 0)
+        return rows[: ends[0]] if self.numbers_images and len(ends) else rows
 
     def describe(self, rows: Array) -> bool:
         whole = rows[:, [0, self.label] if self.numbers_images else [self.label]]

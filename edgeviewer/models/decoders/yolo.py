@@ -33,17 +33,26 @@ def _find_head(probe: Probe) -> _Head | None:
         return None
     extras = _extra_columns(probe, tables[0])
 
-    def as_attributes(columns: int, rows: int) -> tuple[bool, ...]:
-        named = bool(probe.name_count) and columns - extras - probe.name_count in (4, 5)
-        on_grid = any(parts.strides_for(rows, probe.size, per_cell) for per_cell in (1, 3))
-        return columns - extras >= 5, named, on_grid, columns < rows
-
     first, last = probe.shapes[tables[0]][-2:]
-    transposed = as_attributes(first, last) > as_attributes(last, first)
-    rows = probe.rows(tables[0], transposed)
-    if rows.shape[1] - extras < 5:
-        return None
-    return _Head(tables[0], transposed, rows, last if transposed else first, extras)
+    heads = [
+        _Head(tables[0], transposed, probe.rows(tables[0], transposed), rows, extras)
+        for transposed, rows, columns in ((False, first, last), (True, last, first))
+        if columns - extras >= 5
+    ]
+    return max(heads, key=lambda head: _likelihood(head, probe), default=None)
+
+
+def _likelihood(head: _Head, probe: Probe) -> tuple[bool, ...]:
+    """That the tensor is to be read this way round, strongest evidence first."""
+    columns = head.rows.shape[1] - head.extras
+    scores = head.rows[:, 4:columns]
+    best_box = head.rows[scores.max(axis=1).argmax(), :4]
+    return (
+        bool(probe.name_count) and columns - probe.name_count in (4, 5),
+        parts.is_probability(scores) and bool(scores.any() and best_box.any()),
+        any(parts.strides_for(head.row_count, probe.size, per_cell) for per_cell in (1, 3)),
+        columns < head.row_count,
+    )
 
 
 def _extra_columns(probe: Probe, head: str) -> int:
@@ -51,7 +60,7 @@ def _extra_columns(probe: Probe, head: str) -> int:
         case [points, values]:
             return int(points) * int(values)
     prototypes = [shape for name, shape in probe.shapes.items() if name != head and len(shape) == 4]
-    return min(prototypes[0][1:]) if len(prototypes) == 1 else 0
+    return prototypes[0][1 if probe.layout == "nchw" else 3] if len(prototypes) == 1 else 0
 
 
 def _has_objectness(head: _Head, probe: Probe) -> tuple[bool, str]:

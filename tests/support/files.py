@@ -1,0 +1,91 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+import edgeviewer
+
+COMMAND = [sys.executable, "-m", "edgeviewer"]
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cli(*arguments, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return Finished(done.returncode, done.stdout, done.stderr)
+
+
+def write(root, files):
+    """Text and bytes as they are, (width, height) as an image, and anything else as JSON."""
+    for name, content in files.items():
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, tuple):
+            Image.new("RGB", content, (128, 128, 128)).save(path)
+        elif isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            path.write_bytes(
+                (content if isinstance(content, str) else json.dumps(content)).encode()
+            )
+    return Path(root)
+
+
+def voc_xml(*objects, size=(100, 50), filename=""):
+    """Each object is (name, xmin, ymin, xmax, ymax) and perhaps more tags."""
+    stated = "<size><width>{}</width><height>{}</height></size>".format(*size) if size else ""
+    parts = (
+        f"<object><name>{name}</name>{''.join(more)}<bndbox><xmin>{x1}</xmin><ymin>{y1}</ymin>"
+        f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>\n"
+        for name, x1, y1, x2, y2, *more in objects
+    )
+    return f"<annotation>\n<filename>{filename}</filename>{stated}\n{''.join(parts)}</annotation>\n"
+
+
+def coco(annotations, images=("a.jpg",), classes=("cat",), size=(100, 50)):
+    """Ids count from 1. An annotation is a box, or a dictionary of its fields."""
+    fields = (one if isinstance(one, dict) else {"bbox": one} for one in annotations)
+    return {
+        "images": [
+            {"id": i, "file_name": name, "width": size[0], "height": size[1]}
+            for i, name in enumerate(images, 1)
+        ],
+        "categories": [{"id": i, "name": name} for i, name in enumerate(classes, 1)],
+        "annotations": [
+            {"id": i, "image_id": 1, "category_id": 1} | one for i, one in enumerate(fields, 1)
+        ],
+    }
+
+
+def objects_of(dataset):
+    """For each file, its (class, x1, y1, x2, y2) rows."""
+    return {
+        file: sorted(
+            (dataset.classes[label], *box)
+            for label, box in zip(truth.labels, truth.boxes.round(2).tolist(), strict=True)
+        )
+        for index, file in enumerate(dataset.files)
+        for truth in [dataset.truth.of(index)]
+    }
+
+
+def many_demo_images(root, count):
+    root.mkdir(parents=True)
+    sources = sorted((edgeviewer.DEMO_DATASET / "images").iterdir())
+    for index in range(count):
+        (root / f"{index}.jpg").symlink_to(sources[index % len(sources)])
+    return root

@@ -1,0 +1,80 @@
+import pytest
+
+import edgeviewer
+from edgeviewer import EdgeviewerError
+from edgeviewer.core.classes import COCO, VOC, match_names
+from support.files import coco, write
+
+TRUTH = coco(
+    [[10, 5, 20, 20], {"bbox": [50, 10, 40, 30], "category_id": 2}], classes=["cat", "teddy bear"]
+)
+
+
+def results(image, first, second):
+    rows = ((first, [10, 5, 20, 20]), (second, [50, 10, 40, 30]))
+    return [
+        {"image_id": image, "category_id": label, "bbox": box, "score": 0.95} for label, box in rows
+    ]
+
+
+FORMS = {
+    "COCO results": {"p": results(1, 1, 2)},
+    "ids as text": {"p": results("1", "1", "2")},
+    "by file name, classes from zero": {"p": results("a", 0, 1)},
+    "a whole COCO file": {
+        "p": {
+            "images": [{"id": 7, "file_name": "x/a.jpg"}],
+            "categories": [{"id": 1, "name": "Teddy_Bear"}, {"id": 2, "name": "cat"}],
+            "annotations": results(7, 2, 1),
+        }
+    },
+    "YOLO text": {"p/a.txt": "\ufeff0 .2 .3 .2 .4 .95\r\n\r\n1 .7 .5 .4 .6 .95\r\n"},
+    "YOLO text with its own names": {
+        "p/a.txt": "1 .2 .3 .2 .4 .95\n0 .7 .5 .4 .6 .95",
+        "p/classes.txt": "teddy bear\ncat",
+    },
+    "score first": {"p/a.txt": "0 .95 .2 .3 .2 .4\n1 .95 .7 .5 .4 .6"},
+    "pixels and sizes": {"p/a.txt": "cat .95 10 5 20 20\nteddy bear .95 50 10 40 30"},
+    "pixels and corners": {"p/a.txt": "cat .95 10 5 30 25\nteddy bear .95 50 10 90 40"},
+}
+
+
+def score(folder, files, **options):
+    write(folder, {"truth/labels.json": TRUTH} | files)
+    return edgeviewer.score(folder / "truth", folder / "p", **options)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_perfect_predictions_in_any_form(tmp_path, form):
+    run = score(tmp_path, FORMS[form], output=tmp_path / "saved.evrun")
+    assert run.metrics["ap"] == pytest.approx(1)
+    assert run.found.rows.scores.tolist() == [0.95, 0.95]
+    assert edgeviewer.open_run(tmp_path / "saved.evrun").metrics == run.metrics
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"p": results(9, 1, 2)}, "other images than the dataset's"),
+        ({"p": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4]}]}, "score"),
+        ({"p/a.txt": "0 .2 .3 .2 .4"}, r"a\.txt: line 1 .*save_conf"),
+        ({"p/a.txt": "cat .9 10 5 30 25"}, "--box-layout"),
+    ],
+)
+def test_unusable_predictions(tmp_path, files, message):
+    with pytest.raises(EdgeviewerError, match=message):
+        score(tmp_path, files)
+
+
+def test_strays_are_listed_not_scored(tmp_path):
+    run = score(tmp_path, {"p": results(1, 1, 2) + results(9, 1, 2) + results(1, 50, 50)})
+    assert run.metrics["ap"] == pytest.approx(1)
+    assert {"unknown images", "unknown class"} <= {note.kind for note in run.dataset.notes}
+
+
+def test_names_match_by_meaning():
+    assert None not in match_names(VOC, COCO)
+    assert match_names(
+        ["crane", "Cardigan", "crane", "tench, Tinca tinca", "猫", "犬"],
+        ["cardigan", "Cardigan", "crane", "crane", "tench", "猫"],
+    ) == [2, 1, 3, 4, 5, None]

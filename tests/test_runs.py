@@ -1,0 +1,180 @@
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import edgeviewer
+from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Watch
+from edgeviewer.core.codec import pack
+from edgeviewer.core.errors import StoppedError
+from edgeviewer.models.settings import read_settings
+from edgeviewer.runs import file
+from support.files import COMMAND, cli, many_demo_images, write
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def test_a_run_reopens_whole(demo_run):
+    assert pack(edgeviewer.open_run(demo_run.run.path).run) == pack(demo_run.run)
+
+
+def test_the_demo_is_good_but_makes_mistakes(demo_run):
+    assert 0.6 < demo_run.metrics["ap"] < 0.85
+    assert len(demo_run.dataset.classes) >= 6
+    assert sum(path.stat().st_size for path in DEMO_MODEL.parents[1].rglob("*")) < 3_000_000
+
+
+def test_files_of_format_one_still_open():
+    run = edgeviewer.open_run(FIXTURES / "format-1.evrun")
+    assert (len(run.dataset), run.run.info.model.setup.spec.decoder) == (2, "yolov8")
+    assert run.metrics["ap"] == pytest.approx(0, abs=1e-6)
+    assert run.run.info.model.diagnosis.checks
+    settings = read_settings(FIXTURES / "format-1.edgeviewer.toml")
+    assert settings == run.run.info.model.setup.settings
+
+
+def test_a_newer_or_damaged_run_file_is_explained(demo_run, tmp_path):
+    whole = demo_run.run.path.read_bytes()
+    write(
+        tmp_path,
+        {
+            "new.evrun": whole,
+            "cut.evrun": whole[: len(whole) // 2],
+            "empty.evrun": b"",
+            "text.evrun": "hello" * 99,
+        },
+    )
+    with closing(sqlite3.connect(tmp_path / "new.evrun")) as database:
+        database.execute("PRAGMA user_version = 99")
+    for name, cause in {
+        "new": "newer",
+        "cut": "damaged",
+        "empty": "not a run",
+        "text": "not a run",
+        "absent": "cannot be read",
+    }.items():
+        with pytest.raises(EdgeviewerError, match=rf"{name}\.evrun: .*{cause}"):
+            edgeviewer.open_run(tmp_path / f"{name}.evrun")
+
+
+def test_bad_images_are_counted_and_the_rest_run(tmp_path):
+    dataset = shutil.copytree(DEMO_DATASET, tmp_path / "set")
+    (dataset / "images/belt_001.jpg").unlink()
+    cut = dataset / "images/belt_002.jpg"
+    cut.write_bytes(cut.read_bytes()[:9000])
+    done = cli("run", DEMO_MODEL, dataset, "--json", "-o", tmp_path / "run.evrun")
+    assert (done.status, done.json["images"], done.json["failed"]) == (1, 36, 2)
+    assert [one["image"] in one["error"] for one in done.json["failures"]] == [True, True]
+    assert done.json["metrics"]["ap"] > 0.6
+
+    shutil.copytree(DEMO_DATASET, dataset, dirs_exist_ok=True)
+    assert edgeviewer.resume(tmp_path / "run.evrun").failures == {}
+
+
+def test_a_moved_dataset_is_found_again(tmp_path):
+    shutil.copytree(DEMO_DATASET, tmp_path / "old/set")
+    edgeviewer.run(
+        DEMO_MODEL, tmp_path / "old/set", tmp_path / "old/run.evrun", limit=2, diagnose=False
+    )
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert edgeviewer.open_run(tmp_path / "new/run.evrun").dataset.path(0).is_file()
+    (tmp_path / "new/set").rename(tmp_path / "other")
+    with pytest.raises(EdgeviewerError, match="--images"):
+        edgeviewer.export(tmp_path / "new/run.evrun", tmp_path / "out")
+    assert (
+        edgeviewer.open_run(tmp_path / "new/run.evrun", images=tmp_path / "other")
+        .dataset.path(0)
+        .is_file()
+    )
+
+
+def finished(path):
+    with suppress(EdgeviewerError):
+        return file.read_header(path).finished
+    return 0
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize(
+    ("victim", "status"), [("engine", 2), ("app", -signal.SIGKILL), ("ctrl-c", 130)]
+)
+def test_an_interrupted_run_keeps_its_images_and_resumes(tmp_path, demo_run, victim, status):
+    images, path = many_demo_images(tmp_path / "set", 900), tmp_path / "run.evrun"
+    command = [*COMMAND, "run", DEMO_MODEL, images, "-o", path, "--no-diagnose"]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as app:
+        wait_for(lambda: finished(path) > 1)
+        committed, (engine,) = finished(path), app.children()
+        (engine if victim == "engine" else app).send_signal(
+            signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL
+        )
+        said = app.communicate()[0]
+    assert app.returncode == status
+    assert {"engine": "crashed the engine", "app": "", "ctrl-c": "--resume"}[victim] in said
+    wait_for(lambda: is_gone(engine))
+    assert committed <= len(edgeviewer.open_run(path).run.results.done) < 900
+
+    assert cli("run", DEMO_MODEL, images, "-o", path, "--resume").status == 0
+    resumed = edgeviewer.open_run(path)
+    assert all(
+        np.array_equal(resumed.found.of(i).boxes, demo_run.found.of(i % 36).boxes)
+        for i in range(900)
+    )
+
+
+def test_a_run_does_not_resume_with_another_model(tmp_path):
+    model, watch = (
+        shutil.copy(DEMO_MODEL, tmp_path / "m.onnx"),
+        Watch(lambda now: now.per_second and watch.stop.set()),
+    )
+    stopped = edgeviewer.run(
+        model, many_demo_images(tmp_path / "set", 900), diagnose=False, watch=watch
+    )
+    assert not stopped.run.complete
+    model.write_bytes(model.read_bytes().replace(b"synthetic", b"SYNTHETIC"))
+    with pytest.raises(EdgeviewerError, match="has changed since"):
+        edgeviewer.resume(stopped.run.path)
+
+
+def test_stop_ends_an_engine_that_hangs(tmp_path):
+    write(tmp_path, {"hang.py": "import ctypes\nctypes.PyDLL(None).sleep(600)"})
+    watch = Watch(lambda now: now.activity.startswith("Loading") and watch.stop.set())
+    with pytest.raises(StoppedError):
+        edgeviewer.run(
+            DEMO_MODEL,
+            DEMO_DATASET,
+            settings={"script": str(tmp_path / "hang.py")},
+            allow_code=True,
+            watch=watch,
+        )
+
+
+def test_a_failed_run_leaves_the_file_it_was_to_replace(demo_run, tmp_path):
+    path = shutil.copy(demo_run.run.path, tmp_path / "run.evrun")
+    with pytest.raises(EdgeviewerError, match="already exists"):
+        edgeviewer.run(DEMO_MODEL, DEMO_DATASET, path)
+    with pytest.raises(EdgeviewerError, match="cannot load"):
+        edgeviewer.run(
+            write(tmp_path, {"m.onnx": b"junk"}) / "m.onnx", DEMO_DATASET, path, overwrite=True
+        )
+    with pytest.raises(EdgeviewerError, match="not a run file"):
+        edgeviewer.run(DEMO_MODEL, DEMO_DATASET, tmp_path / "m.onnx", overwrite=True)
+    assert path.read_bytes() == demo_run.run.path.read_bytes()
