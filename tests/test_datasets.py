@@ -271,6 +271,15 @@ def test_yolo_paths(tmp_path, entry):
     assert only_image(open_dataset(write(tmp_path / "set", files))) == EXPECTED
 
 
+def test_names_that_differ_only_in_case_are_one_class(tmp_path):
+    shapes = [*SHAPES, {"label": "Cat ", "points": [[1, 1], [5, 5]], "shape_type": "Rectangle"}]
+    dataset = open_dataset(write(tmp_path, {"a.jpg": IMAGE, "a.json": {"shapes": shapes}}))
+    assert (dataset.truth.rows.labels.tolist(), kinds(dataset)) == (
+        [0, 1, 0],
+        ["class in two spellings"],
+    )
+
+
 def test_class_names_stay_text(tmp_path):
     files = FORMATS["YOLO"] | {"data.yaml": "val: images/val\nnames: [no, 007, null]"}
     assert open_dataset(write(tmp_path, files)).classes == ["no", "007", "null"]
@@ -307,6 +316,8 @@ def test_a_bad_label_file_costs_only_its_image(tmp_path, rows, message):
         ({"data.yaml": "a: &a [x]\nnames: [*a, *a]"}, "aliases"),
         ({"data.yaml": "names: [a\nval: b"}, r"data\.yaml: is not valid YAML"),
         ({"data.yaml": "names: [a]\nval: nowhere"}, "names nowhere, which is not there"),
+        ({"b.csv": "image,class,xmin,ymin,xmax\na.jpg,cat,1,1,5"}, "ymax is missing"),
+        ({"v.csv": "a.jpg,1\nb.jpg,2\nc.jpg,#N/A"}, "c.jpg has #N/A"),
         ({"labels/a.txt": "0 0.5 0.5"}, r"a\.txt: line 1 has 3 values"),
     ],
 )
@@ -459,6 +470,7 @@ def test_wordnet_folders_take_their_imagenet_places(tmp_path):
     "text",
     [
         "a 1.jpg 3,7\nb.jpg 0",
+        "label,file\n3,a 1.jpg\n0,b.jpg",
         "\ufefffile,label\r\na 1.jpg,3\r\n\r\nb.jpg,0\r\n",
         '"a 1.jpg";"3"\n.\\b.jpg\t0 5',
     ],

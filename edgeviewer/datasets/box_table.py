@@ -18,7 +18,7 @@ _CLASS_COLUMNS = ("labelname", "class", "label", "classname")
 
 def find(tree: Tree) -> Iterator[Split]:
     for path in tree.paths(".csv", ".tsv"):
-        if all(corner in column_key(head(path, 2000)) for corner in _CORNERS):
+        if sum(corner in column_key(head(path, 2000)) for corner in _CORNERS) > 1:
             yield Split(tree.split_name(path), partial(_read, path))
 
 

@@ -16,22 +16,29 @@ _SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 _LINE = re.compile(
     rf'"?(?P<file>.+?(?:{_SUFFIX}))"?[\s,;]+"?(?P<label>[^\s,;"][^,;"]*)', re.IGNORECASE
 )
+_LABEL_FIRST = re.compile(
+    rf'"?(?P<label>[^,;\t"]+)"?[,;\t]\s*"?(?P<file>[^,;\t"]+(?:{_SUFFIX}))"?$', re.IGNORECASE
+)
 _BOXES = re.compile(r"([\s,;]+-?[\d.]+){4}")
 
 
 def find(tree: Tree) -> Iterator[Split]:
     for path in tree.paths(".txt", ".csv", ".tsv"):
         lines = [line for _, line in numbered_lines(head(path, 4000))[:10]]
-        rows = [row for line in lines if (row := _LINE.match(line))]
+        rows = [row for line in lines if (row := _parse(line))]
         if rows and not all(_BOXES.match(row.string, row.end("file")) for row in rows):
             yield Split(tree.split_name(path), partial(_read, path))
+
+
+def _parse(line: str) -> re.Match[str] | None:
+    return _LINE.match(line) or _LABEL_FIRST.match(line)
 
 
 def _read(path: Path, draft: Draft) -> None:
     draft.task = "classify"
     rows = []
     for line_number, line in numbered_lines(read_text(path)):
-        if row := _LINE.match(line):
+        if row := _parse(line):
             rows.append((row["file"], row["label"].strip()))
         elif line.strip(',;"\t ') and (
             rows or re.search(_SUFFIX, line, re.IGNORECASE)
@@ -39,6 +46,14 @@ def _read(path: Path, draft: Draft) -> None:
             cause = f"line {line_number} is not an image's name and a label"
             raise EdgeviewerError(path, cause, "Write it like: cat_1.jpg 281")
     numbers = [re.fullmatch(r"([0-9]{1,5})(\.0+)?(\s+[0-9]+)*", label) for _, label in rows]
+    if (
+        len(rows) > sum(map(bool, numbers)) > len(rows) / 2
+        and len({label for _, label in rows if not label[0].isdigit()}) <= 1
+    ):
+        file, label = rows[numbers.index(None)]
+        raise EdgeviewerError(
+            path, f"has class numbers, but {file} has {label}", "Correct that line."
+        )
     if all(numbers):
         labels = [int(one[1]) for one in numbers if one]
         listed = names_near(path.parent, levels=0)

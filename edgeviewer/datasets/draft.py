@@ -41,6 +41,7 @@ class Draft:
         self._sizes: list[tuple[float, float]] = []
         self._rows: list[tuple[float, ...]] = []
         self._index_of_class: dict[str, int] = {}
+        self._respelled: set[str] = set()
         self._missing: dict[int, str] = {}
         self._example: tuple[str, Path] | None = None  # a name as written, and where it was found
         self._split_word = split_word(split)
@@ -81,16 +82,24 @@ class Draft:
 
     def class_index(self, name: str) -> int:
         """For formats whose classes are simply the names that occur."""
-        if (name := name.strip()) not in self._index_of_class:
-            self._index_of_class[name] = len(self.classes)
+        name = name.strip()
+        index = self._index_of_class.setdefault(name.casefold(), len(self.classes))
+        if index == len(self.classes):
             self.classes.append(name)
-        return self._index_of_class[name]
+        elif name != self.classes[index] and name not in self._respelled:
+            self._respelled.add(name)
+            self.note(
+                "class in two spellings",
+                self.tree.source,
+                f"{name} is read as {self.classes[index]}",
+            )
+        return index
 
     def sort_classes(self, order: Sequence[str] = ()) -> None:
         names = list(order or sorted(self.classes))
         position = {name: index for index, name in enumerate(names)}
         self._rows = [(row[0], position[self.classes[int(row[1])]], *row[2:]) for row in self._rows]
-        self.classes, self._index_of_class = names, position
+        self.classes = names
 
     def add_object(
         self,

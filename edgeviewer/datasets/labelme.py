@@ -62,7 +62,7 @@ def _read(paths: list[Path], draft: Draft) -> None:
 def _add_shapes(shapes: list[_Shape], image: int, path: Path, draft: Draft) -> None:
     objects: dict[object, tuple[_Shape, list[float]]] = {}
     for position, shape in enumerate(shapes):
-        kind = shape.shape_type or "polygon"
+        kind = (shape.shape_type or "polygon").strip().lower()
         if kind not in _WITH_AREA or shape.label == "__ignore__":
             draft.note("shape without a box", path, f"a {kind} of {shape.label} was skipped")
             continue
