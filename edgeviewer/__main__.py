@@ -33,7 +33,7 @@ def window(files: tuple[Path, ...], demo: bool) -> None:
     from edgeviewer.gui.launch import launch
 
     for path in files:
-        if not path.exists():
+        if not path.exists() and path.parts[:1] != ("hf:",):
             near = difflib.get_close_matches(str(path), commands.commands, 1)
             raise click.UsageError(
                 f"{path} is neither a file nor a command."

@@ -9,18 +9,22 @@ from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.core.dataset import Dataset, DatasetRequest, Exif, Protocol
 from edgeviewer.core.places import DEMO_DATASET as DEMO_DATASET
 from edgeviewer.core.places import DEMO_MODEL as DEMO_MODEL
+from edgeviewer.jobs import convert as converting
 from edgeviewer.jobs import evaluate, reopen
 from edgeviewer.jobs import export as exporting
 from edgeviewer.jobs import score as scoring
+from edgeviewer.jobs.benchmark import benchmark
 from edgeviewer.jobs.inspect import inspect_model, list_backends
-from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.measure import Plan
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Watch as Watch
 from edgeviewer.models.settings import checked
 from edgeviewer.models.spec import Settings
 from edgeviewer.render.style import Style as Style
+from edgeviewer.runs.benchmark import Benchmark
 from edgeviewer.runs.evaluation import Evaluation as Evaluation
 from edgeviewer.runs.run import ModelRecord
-from edgeviewer.runtimes import Availability
+from edgeviewer.runtimes.registry import Availability
 
 PathLike = str | Path
 
@@ -45,13 +49,21 @@ def _opened(dataset: PathLike | Dataset) -> Dataset:
     return dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
 
 
+def _request(
+    model: PathLike, backend: Backend, settings: Settings | None, allow_code: bool
+) -> ModelRequest:
+    return ModelRequest(
+        Path(model), backend, checked(settings or {}, "settings"), allow_code=allow_code
+    )
+
+
 def run(
     model: PathLike,
     dataset: PathLike | Dataset,
     output: PathLike | None = None,
     *,
     backend: str = "",
-    precision: Precision = "f32",
+    precision: Precision | None = None,
     threads: int = 0,
     workers: int = 0,
     batch: int = 0,
@@ -67,7 +79,7 @@ def run(
     """Run a model and save the run. `limit` applies to a dataset given by its path."""
     request = ModelRequest(
         Path(model),
-        Backend.parse(backend, precision, threads),
+        Backend.parse(backend, precision=precision, threads=threads),
         checked(settings or {}, "settings"),
         allow_code=allow_code,
         diagnose=diagnose,
@@ -144,13 +156,52 @@ def inspect(
     allow_code: bool = False,
 ) -> ModelRecord:
     """The model's `setup`, and with a dataset its `diagnosis`."""
-    request = ModelRequest(
-        Path(model),
-        Backend.parse(backend),
-        checked(settings or {}, "settings"),
-        allow_code=allow_code,
-    )
+    request = _request(model, Backend.parse(backend), settings, allow_code)
     return inspect_model(request, None if dataset is None else _opened(dataset)).model
+
+
+def bench(
+    model: PathLike,
+    dataset: PathLike | Dataset | None = None,
+    *,
+    backends: Sequence[str] = (),
+    seconds: float = 2,
+    profile: bool = False,
+    threads: int = 0,
+    settings: Settings | None = None,
+    allow_code: bool = False,
+    watch: Watch | None = None,
+) -> Benchmark:
+    """Time each of `backends`, or every usable one; see its `summary()`."""
+    request = _request(model, Backend(threads=threads), settings, allow_code)
+    named = [Backend.parse(one, threads=threads) for one in backends]
+    return benchmark(
+        request,
+        _opened(dataset) if dataset else None,
+        named,
+        Plan(seconds, min(1, seconds), profile=profile),
+        watch,
+    )
+
+
+def convert(
+    model: PathLike,
+    output: PathLike,
+    dataset: PathLike | Dataset | None = None,
+    *,
+    settings: Settings | None = None,
+    allow_code: bool = False,
+    overwrite: bool = False,
+    watch: Watch | None = None,
+) -> converting.Converted:
+    request = _request(model, Backend(), settings, allow_code)
+    return converting.convert(
+        request,
+        Path(output),
+        _opened(dataset) if dataset else None,
+        overwrite=overwrite,
+        watch=watch,
+    )
 
 
 def backends() -> list[Availability]:

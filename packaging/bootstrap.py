@@ -107,6 +107,8 @@ def make_environment(extras):
         "--editable",
         f"{ROOT}[{extras}]" if extras else ROOT,
     )
+    if "all" in extras:  # ncnn's converter asks for PyTorch, which it does not need for ONNX
+        run(PYTHON, "-m", "pip", "install", "--quiet", "--no-deps", "pnnx")
     stamp.write_text(wanted)
 
 

@@ -15,7 +15,7 @@ _FORMAT_OF_SUFFIX = {".json": "coco", ".csv": "csv"}
 @click.option("-o", "--output", type=options.PATH, required=True, help="A folder for png and bmp.")
 @click.option(
     "--format",
-    type=options.choice("png", "bmp", "coco", "csv"),
+    type=options.choice("png", "bmp", "coco", "csv", "timings"),
     help="Default: by OUTPUT's suffix, else png.",
 )
 @options.overwrite

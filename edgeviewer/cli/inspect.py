@@ -26,7 +26,8 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
 
     with watched() as watch:
         images = open_dataset(options.dataset_request(dataset, given)) if dataset else None
-        record = inspect_model(options.model_request(model, given), images, watch=watch).model
+        found = inspect_model(options.model_request(model, given), images, watch=watch)
+    model, record = found.path, found.model
     setup, diagnosis = record.setup, record.diagnosis
     if given["save"]:
         save_settings(setup.settings, spec_path(model), overwrite=given["overwrite"])
@@ -36,6 +37,10 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
         about = [["Model", f"{model.name} on {record.used}"]]
         about += [["Input", str(one)] for one in setup.inputs] + [
             ["Output", str(one)] for one in setup.outputs
+        ]
+        about += [
+            ["Run as", record.shapes_text],
+            *([f"Stage {name}", str(used)] for name, used in record.used.stages),
         ]
         about += (
             [["Dataset", f"{report.describe_dataset(images)}; splits: {', '.join(images.splits)}"]]
@@ -70,6 +75,7 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
         "backend": record.used,
         "inputs": setup.inputs,
         "outputs": setup.outputs,
+        "shapes": record.shapes,
         "spec": setup.settings,
         "evidence": setup.evidence,
         "classes": [{"model": ours, "dataset": theirs} for ours, theirs in pairs],

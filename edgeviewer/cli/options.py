@@ -9,8 +9,9 @@ import click
 from edgeviewer.core.errors import EdgeviewerError
 
 if TYPE_CHECKING:
+    from edgeviewer.core.backend import Backend
     from edgeviewer.core.dataset import DatasetRequest
-    from edgeviewer.jobs.prepare import ModelRequest
+    from edgeviewer.jobs.request import ModelRequest
 
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
@@ -54,17 +55,26 @@ dataset = _group(
         "--box-layout", type=choice("xywh", "xyxy", "cxcywh"), help="Of boxes in text files."
     ),
 )
-model = _group(
+BACKEND = "RUNTIME[:DEVICE,...]"
+model_without_backend = _group(
+    click.option("--precision", type=choice("f32", "f16", "bf16"), help="Default: f32."),
+    click.option("--python", metavar="PATH", help="Another Python, in which the runtime lives."),
     click.option(
-        "--backend", default="", metavar="RUNTIME[:DEVICE,...]", help="See `edgeviewer backends`."
+        "--library",
+        "libraries",
+        multiple=True,
+        metavar="PATH",
+        help="Load custom operators, an extension or a delegate.",
     ),
-    click.option("--precision", type=choice("f32", "f16", "bf16"), default="f32"),
+    click.option(
+        "--compile-cache", is_flag=True, help="Keep the compiled model for the next load."
+    ),
     click.option("--threads", type=COUNT, metavar="N", help="For each request."),
     click.option(
         "--workers", type=COUNT, metavar="N", help="Requests in flight; 1 gives true latency."
     ),
     click.option("--batch", type=COUNT, metavar="N"),
-    click.option("--size", metavar="WxH", help="For a model whose input size is free."),
+    click.option("--size", metavar="WxH", help="Reshape the input; `native` is each image's own."),
     click.option("--spec", type=PATH, help="Settings from a .toml spec or an MNN .json config."),
     click.option("--no-saved-spec", is_flag=True, help="Ignore the spec saved beside the model."),
     click.option(
@@ -72,9 +82,40 @@ model = _group(
     ),
     labels,
     click.option("--decoder", metavar="NAME|FILE.py", help="A family, or your own decoder to run."),
-    click.option("--allow-code", is_flag=True, help="Run the decoder script that a spec names."),
+    click.option(
+        "--allow-code", is_flag=True, help="Run a PyTorch file, or code that a spec names."
+    ),
     click.option("--diagnose/--no-diagnose", default=True, help="Try other set-ups first."),
 )
+
+
+model = _group(
+    click.option("--backend", metavar=BACKEND, help="Or `fastest`. See `edgeviewer backends`."),
+    model_without_backend,
+)
+
+
+def backend(text: str, given: Options) -> "Backend":
+    from edgeviewer.core.backend import Backend
+
+    libraries = tuple(str(Path(one).absolute()) for one in given["libraries"])
+    shared = {name: given[name] for name in ("precision", "compile_cache")}
+    return Backend.parse(
+        text,
+        threads=given["threads"] or 0,
+        python=given["python"] or "",
+        libraries=libraries,
+        **shared,
+    )
+
+
+def named_code(given: Options) -> tuple[str, ...]:
+    """Typing a file's name here is consent to run it."""
+    files = [
+        *given["libraries"],
+        *[one for one in [given["decoder"]] if one and one.lower().endswith(".py")],
+    ]
+    return (*(str(Path(one).absolute()) for one in files), *filter(None, [given["python"]]))
 
 
 def dataset_request(path: Path, given: Options) -> "DatasetRequest":
@@ -86,8 +127,7 @@ def dataset_request(path: Path, given: Options) -> "DatasetRequest":
 
 
 def model_request(path: Path, given: Options) -> "ModelRequest":
-    from edgeviewer.core.backend import Backend
-    from edgeviewer.jobs.prepare import ModelRequest
+    from edgeviewer.jobs.request import ModelRequest
     from edgeviewer.models.labels import read_labels
     from edgeviewer.models.settings import parse_setting, parse_size, read_settings
 
@@ -102,17 +142,17 @@ def model_request(path: Path, given: Options) -> "ModelRequest":
     if given["labels"]:
         settings["labels"] = read_labels(given["labels"])
     decoder = given["decoder"] or ""
-    names_a_script = decoder.lower().endswith(".py")
-    if names_a_script:
+    if decoder.lower().endswith(".py"):
         settings |= {"decoder": "script", "script": str(Path(decoder).absolute())}
     elif decoder:
         settings["decoder"] = decoder
     return ModelRequest(
         path,
-        Backend.parse(given["backend"], given["precision"], given["threads"] or 0),
+        backend(given.get("backend") or "", given),
         settings,
         use_saved_spec=not (given["spec"] or given["no_saved_spec"]),
-        allow_code=given["allow_code"] or names_a_script,
+        allow_code=given["allow_code"],
+        trusted=named_code(given),
         diagnose=given["diagnose"],
         workers=given["workers"] or 0,
         batch=given["batch"] or 0,

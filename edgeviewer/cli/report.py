@@ -47,6 +47,7 @@ def _lines(evaluation: Evaluation, data: dict[str, Any], per_class: bool) -> lis
         )
         requests = f"{model.workers} in flight, {model.used.threads} thread(s) each"
         about.append(["Backend", f"{model.used}, {requests}. {model.used.fallback}"])
+        about += [["", model.choice]] * bool(model.choice) + [["Shapes", model.shapes_text]]
     if run.path:
         about.append(["Saved as", str(run.path)])
     sections = [
@@ -118,6 +119,9 @@ def _latency_lines(evaluation: Evaluation) -> list[str]:
         if len(timings := evaluation.timings_ns(alone)):
             times = latency.spread(latency.step_ms(timings, "infer"))
             rows.append([title, *(f"{value:.2f}" for value in times[1:]), str(len(timings))])
+            for stage in list(evaluation.steps)[len(latency.STEPS) :]:
+                times = latency.spread(latency.step_ms(timings, stage, evaluation.steps))
+                rows.append([f"    {stage}", *(f"{value:.2f}" for value in times[1:]), ""])
     return columns(rows, right_from=1) if len(rows) > 1 else []
 
 

@@ -35,8 +35,8 @@ def run(model: Path | None, dataset: Path | None, output: Path | None, **given: 
     scoring = {name: given[name] for name in ("protocol", "iou")}
     with watched() as watch:
         if given["resume"] and output and (output.exists() or not dataset):
-            allow_code = given["allow_code"] or (given["decoder"] or "").lower().endswith(".py")
-            resumed = resume(output, model, dataset, allow_code=allow_code, watch=watch)
+            consent = {"allow_code": given["allow_code"], "trusted": options.named_code(given)}
+            resumed = resume(output, model, dataset, watch=watch, **consent)
             evaluation = Evaluation(resumed.run, **scoring)
         elif model and dataset:
             requests = options.model_request(model, given), options.dataset_request(dataset, given)

@@ -1,33 +1,45 @@
-from typing import Literal
+"""Plain dataclasses, because a worker in another Python has only the standard library and numpy."""
 
-from msgspec import Struct
+from dataclasses import dataclass
+from typing import Any, Literal
 
 Precision = Literal["f32", "f16", "bf16"]
+FASTEST = "fastest"
 
 
-class Backend(Struct, frozen=True):
-    """What the user asks for.
-
-    An empty runtime follows the model's format; 0 threads is automatic.
-    """
+@dataclass(frozen=True)
+class Backend:
+    """What the user asks for. Whatever is empty or 0 comes from the spec, or is automatic."""
 
     runtime: str = ""
     devices: tuple[str, ...] = ()
-    precision: Precision = "f32"
+    precision: Precision | None = None
     threads: int = 0
+    compile_cache: bool = False
+    libraries: tuple[str, ...] = ()  # custom operators, extensions or delegates
+    python: str = ""
 
     @classmethod
-    def parse(cls, text: str, precision: Precision = "f32", threads: int = 0) -> "Backend":
-        """From `RUNTIME[:DEVICE[,DEVICE...]]`."""
+    def parse(cls, text: str, **others: Any) -> "Backend":
+        """From `RUNTIME[:DEVICE[,DEVICE...]][@PRECISION]`."""
+        text, _, precision = text.partition("@")
         runtime, _, devices = text.partition(":")
         preferred = tuple(filter(None, map(str.strip, devices.split(","))))
-        return cls(runtime.strip().lower(), preferred, precision, threads)
+        if precision:
+            others["precision"] = precision.strip().lower()
+        return cls(runtime.strip().lower(), preferred, **others)
 
     def __str__(self) -> str:
-        return self.runtime + (":" + ",".join(self.devices) if self.devices else "")
+        devices = ":" + ",".join(self.devices) if self.devices else ""
+        return (
+            self.runtime
+            + devices
+            + (f"@{self.precision}" if self.precision and self.runtime else "")
+        )
 
 
-class UsedBackend(Struct, frozen=True):
+@dataclass(frozen=True)
+class UsedBackend:
     """What really ran. `fallback` says why, where that is not what was asked."""
 
     runtime: str
@@ -37,6 +49,11 @@ class UsedBackend(Struct, frozen=True):
     precision: str
     threads: int
     fallback: str = ""
+    emulated: bool = False
+    from_cache: bool = False
+    stages: tuple[tuple[str, "UsedBackend"], ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.title} {self.device} {self.precision}"
+        if self.stages:
+            return " + ".join(dict.fromkeys(str(used) for _, used in self.stages))
+        return f"{self.title} {self.device} {self.precision}" + " (emulated)" * self.emulated

@@ -21,6 +21,10 @@ class ConsentNeededError(EdgeviewerError):
     """`source` is code that was not run; asking again with `allow_code` runs it."""
 
 
+class RuntimeLostError(EdgeviewerError):
+    """The process or device that ran the model has gone, so no further image can be run."""
+
+
 class StoppedError(Exception):
     """The user stopped a job before it had anything to return."""
 

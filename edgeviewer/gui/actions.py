@@ -9,6 +9,7 @@ from edgeviewer.gui.state import State
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.runs.filters import ImageFilter
+from edgeviewer.runtimes.conversion import targets_of
 
 _THRESHOLD_STEP = 0.05
 
@@ -30,6 +31,15 @@ class Actions:
         self.locate_images = add("&Locate the images…")
         self.demo = add("Try the d&emo", does=workbench.try_demo)
         self.setup = add("&Set-up…", "Ctrl+U")
+        self.open_hub = add("Open from &Hugging Face…")
+        self.convert = add("&Convert…")
+        self.benchmark = add("Benchmark &all backends", "Ctrl+B")
+        self.device_list = add("Device &preferences…")
+        self.add_library = add("Load a &library…")
+        self.use_python = add("Use another P&ython…")
+        self.compile_cache = add(
+            "&Compile cache", toggles=lambda on: state.set_backend(compile_cache=on)
+        )
         self.quit = add("&Quit", "Ctrl+Q", does=window.close)
 
         self.run = add("&Run", "Ctrl+R", does=workbench.run)
@@ -53,6 +63,9 @@ class Actions:
         self.export_bars = add("Per-c&lass chart…")
         self.export_curve = add("Precision-&recall chart…")
         self.export_latency = add("La&tency chart…")
+        self.export_timings = add("This run's timi&ngs as JSON…")
+        self.export_benchmark = add("Benchmar&k timings as JSON…")
+        self.export_trace = add("Benchmark as a C&hrome trace…")
         self.export_run = add("A copy of the r&un…", "Ctrl+S")
 
         self.previous = add("&Previous image", "Left", "chevron-left", lambda: state.step(False))
@@ -149,6 +162,7 @@ class Actions:
             (self.only_mistakes, state.filter.mistakes),
             (self.one_at_a_time, state.options.workers == 1),
             (self.diagnose, state.options.diagnose),
+            (self.compile_cache, state.options.backend.compile_cache),
         ):
             action.setChecked(on)
         for actions, applies in self._conditions(state):
@@ -171,7 +185,10 @@ class Actions:
         return [
             ((self.run,), state.model and evaluation and not busy),
             ((self.stop,), busy),
-            ((self.setup,), state.model),
+            ((self.setup, self.device_list), state.model),
+            ((self.benchmark,), state.model and not busy),
+            ((self.convert,), state.model and targets_of(state.model.path) and not busy),
+            ((self.export_benchmark, self.export_trace), state.benchmark),
             (
                 (self.resume,),
                 run and run.info.model and len(run.results.done) < len(run.dataset) and not busy,
@@ -188,5 +205,5 @@ class Actions:
             ((self.export_csv, self.export_bars, self.next_mistake), accuracy),
             ((self.only_mistakes,), accuracy or state.filter.mistakes),
             ((self.export_curve,), accuracy and accuracy.precision is not None),
-            ((self.export_latency,), has_results and run and run.info.model),
+            ((self.export_latency, self.export_timings), has_results and run and run.info.model),
         ]

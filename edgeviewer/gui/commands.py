@@ -3,10 +3,13 @@
 import os
 import shlex
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from edgeviewer.core.dataset import Dataset
-from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.models.settings import as_arguments
 from edgeviewer.render.style import Style
 from edgeviewer.runs.evaluation import Evaluation
@@ -40,25 +43,38 @@ def scoring(evaluation: Evaluation) -> list[str]:
 def run(model: ModelRequest, dataset: Dataset) -> list[str]:
     if dataset.request.only:  # a hand-picked set of images has no command line
         return []
+    return ["run", str(model.path), *_on(dataset), *_model(model)]
+
+
+def about_model(
+    command: str, model: ModelRequest, dataset: Dataset | None, *more: str
+) -> list[str]:
+    """For the commands that choose their own backends."""
+    neutral = msgspec.structs.replace(
+        model, backend=replace(model.backend, runtime="", devices=(), precision=None)
+    )
+    return [command, str(model.path), *(_on(dataset) if dataset else ()), *_model(neutral), *more]
+
+
+def _on(dataset: Dataset) -> list[str]:
+    return [str(dataset.source), *_dataset(dataset)]
+
+
+def _model(model: ModelRequest) -> list[str]:
     backend = model.backend
     options = _options(
-        backend=str(backend),
-        precision=backend.precision != "f32" and backend.precision,
+        backend=str(replace(backend, precision=None)),
+        precision=backend.precision,
+        compile_cache=backend.compile_cache,
         threads=backend.threads,
         workers=model.workers,
         batch=model.batch,
         no_diagnose=not model.diagnose,
         no_saved_spec=not model.use_saved_spec,
-        allow_code=model.allow_code,
+        allow_code=bool(model.trusted),
     )
-    return [
-        "run",
-        str(model.path),
-        str(dataset.source),
-        *_dataset(dataset),
-        *options,
-        *as_arguments(model.settings),
-    ]
+    libraries = [part for library in backend.libraries for part in ("--library", library)]
+    return [*options, *libraries, *as_arguments(model.settings)]
 
 
 def score(dataset: Dataset, predictions: Path) -> list[str]:

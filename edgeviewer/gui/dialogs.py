@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 
 def _dialog(parent: QWidget, title: str, kinds: Sequence[str] = ()) -> QFileDialog:
@@ -36,6 +36,24 @@ def choose_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     _show(dialog, lambda paths: then(paths[0]))
+
+
+def choose_text(
+    parent: QWidget,
+    title: str,
+    prompt: str,
+    text: str,
+    then: Callable[[str], object],
+    choices: Sequence[str] = (),
+) -> None:
+    dialog = QInputDialog(parent)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle(title)
+    dialog.setLabelText(prompt)
+    dialog.setComboBoxItems(choices)
+    dialog.setTextValue(text)
+    dialog.textValueSelected.connect(lambda typed: then(typed.strip()))
+    dialog.open()
 
 
 def choose_target(

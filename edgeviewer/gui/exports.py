@@ -13,13 +13,18 @@ from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.state import Notice
 from edgeviewer.gui.widgets import ask
 from edgeviewer.gui.workbench import Workbench
-from edgeviewer.jobs import export
+from edgeviewer.jobs import export, timings
 from edgeviewer.jobs.export import Exported, Format
 from edgeviewer.jobs.outputs import check_exports
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file
 
 _PICTURES = {".png": "PNG image", ".bmp": "BMP image"}
+_DATA_FILES = {
+    "coco": ("predictions", {".json": "COCO results"}),
+    "csv": ("metrics", {".csv": "CSV table"}),
+    "timings": ("timings", {".json": "JSON"}),
+}
 _CHART_SCALE, _LARGEST_CHART_SIDE = 2, 32000
 
 
@@ -111,11 +116,7 @@ class Exports:
     def data(self, format_name: Format) -> None:
         if not (evaluation := self._state.evaluation):
             return
-        name, kinds = (
-            ("predictions", {".json": "COCO results"})
-            if format_name == "coco"
-            else ("metrics", {".csv": "CSV table"})
-        )
+        name, kinds = _DATA_FILES[format_name]
 
         def chosen(path: Path) -> None:
             self._state.command = commands.export(evaluation, path, format_name)
@@ -153,6 +154,22 @@ class Exports:
             return bytes(buffer.data().data())
 
         self._bytes("Export chart", name, _PICTURES, encoded)
+
+    def benchmark(self, format_name: timings.TimingFormat) -> None:
+        if not (result := self._state.benchmark):
+            return
+
+        def write(path: Path, overwrite: bool) -> Exported:
+            timings.write_benchmark(result, path, format_name, overwrite)
+            return Exported([path], [])
+
+        dialogs.choose_target(
+            self._window,
+            "Export the benchmark",
+            format_name,
+            {".json": "JSON"},
+            lambda path: self._write(lambda overwrite, watch: write(path, overwrite)),
+        )
 
     def run_file(self) -> None:
         if self._state.evaluation and (saved := self._state.evaluation.run.path):

@@ -10,16 +10,24 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QStackedWidget
 
 from edgeviewer.core.objects import Array
+from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.exports import picture_of
 from edgeviewer.gui.plots import Plot
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
-from edgeviewer.gui.widgets import ShortLabel, column, frame, picker, placeholder, row
+from edgeviewer.gui.widgets import (
+    ShortLabel,
+    action_button,
+    column,
+    frame,
+    picker,
+    placeholder,
+    row,
+)
 from edgeviewer.metrics import latency
 from edgeviewer.runs.filters import LatencyRange
 
-_TITLES = {**latency.STEPS, latency.TOTAL: "Whole image"}
 _PERCENTILES = ("p50", "p90", "p99")
 _COLUMNS = (
     Column("Step", 14),
@@ -33,10 +41,11 @@ def milliseconds(value: float) -> str:
 
 
 class LatencyView(QStackedWidget):
-    def __init__(self, state: State, theme: Theme) -> None:
+    def __init__(self, state: State, theme: Theme, actions: Actions) -> None:
         super().__init__()
         self._state, self._theme = state, theme
         self._step = "infer"
+        self._titles: dict[str, str] = {}
         self.edges: Array = np.zeros(0)
         self._message = placeholder("Run a model to see how long each step takes.")
         self.mode = picker("Which timings", "Only one-at-a-time timings are latencies.")
@@ -58,7 +67,7 @@ class LatencyView(QStackedWidget):
             line.setZValue(len(self._lines) - level)
             self.plot.addItem(line, ignoreBounds=True)
         left = column(
-            row(self.mode, None, margins=(5, 0)),
+            row(self.mode, None, action_button(actions.benchmark), margins=(5, 0)),
             self.steps,
             row(self._about, margins=(5, 0)),
             margins=(7, 5),
@@ -82,7 +91,7 @@ class LatencyView(QStackedWidget):
         return self.mode.currentIndex() == 0
 
     def _choose_step(self, row: int) -> None:
-        self._step = list(_TITLES)[row]
+        self._step = list(self._titles)[row]
         self._refresh()
 
     def _refresh(self) -> None:
@@ -107,20 +116,24 @@ class LatencyView(QStackedWidget):
         )
 
         timings = evaluation.timings_ns(self._alone)
-        spreads, names = latency.summarise(timings), list(_TITLES)
+        self._titles = titles = evaluation.steps | {latency.TOTAL: "Whole image"}
+        spreads, names = latency.summarise(timings, evaluation.steps), list(titles)
+        self._step = self._step if self._step in titles else "infer"
 
         def cells(row: int) -> list[Cell | str]:
             mean, *rest = spreads[names[row]]
             share = mean / max(spreads[latency.TOTAL].mean, 1e-9)
             return [
-                _TITLES[names[row]],
+                titles[names[row]],
                 Cell(milliseconds(mean), self._theme.colours.accent, share),
                 *map(milliseconds, rest),
             ]
 
         self.steps.fill(_COLUMNS, len(names), cells)
         self.steps.choose(names.index(self._step))
-        self._draw_histogram(latency.step_ms(timings, self._step), spreads[self._step])
+        self._draw_histogram(
+            latency.step_ms(timings, self._step, evaluation.steps), spreads[self._step]
+        )
 
     def _draw_histogram(self, times: Array, spread: latency.Spread) -> None:
         # The last bin takes the far tail, which would otherwise squeeze the rest into one bar.
@@ -135,7 +148,7 @@ class LatencyView(QStackedWidget):
             f"; the last bar goes on to {milliseconds(times.max())}" if times.max() > high else ""
         )
         self.plot.titles["bottom"] = (
-            f"{_TITLES[self._step]}, ms{'' if self._alone else ', under load'}{tail}"
+            f"{self._titles[self._step]}, ms{'' if self._alone else ', under load'}{tail}"
         )
         self.plot.restyle()
         for line, name in zip(self._lines, _PERCENTILES, strict=True):

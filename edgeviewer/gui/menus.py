@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QMenu, QMenuBar
 
-from edgeviewer.core.backend import Precision
+from edgeviewer.core.backend import FASTEST, Precision
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Choice, Theme
 from edgeviewer.gui.widgets import caption
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs.watch import usable_cores
-from edgeviewer.runtimes import Availability, readers_of
+from edgeviewer.runtimes.opening import readers_of
+from edgeviewer.runtimes.registry import Availability
 
 Entries = Iterable[QAction | QMenu | None]  # None is a separator
 
@@ -41,7 +42,8 @@ class Menus:
     def __init__(self, bar: QMenuBar, workbench: Workbench, actions: Actions, theme: Theme) -> None:
         self._bar, self._workbench, self._state = bar, workbench, workbench.state
         a, state = actions, workbench.state
-        self.model = self._menu("&Model", [a.open_model, a.setup])
+        self._use_python = a.use_python
+        self.model = self._menu("&Model", [a.open_model, a.open_hub, None, a.setup, a.convert])
         self.splits = self._choices(
             "S&plit",
             self._splits,
@@ -74,9 +76,11 @@ class Menus:
             state.evaluation_changed.connect(partial(menu.setEnabled, True))
 
         cores = sorted({1, 2, 4, 8, usable_cores()} & set(range(usable_cores() + 1)))
-        self._tuning = [
+        self._tuning: list[QAction | QMenu | None] = [
             self._backend_choices(
-                "&Precision", "precision", {name: name for name in get_args(Precision)}
+                "&Precision",
+                "precision",
+                {None: "Default (f32)"} | {name: name for name in get_args(Precision)[1:]},
             ),
             self._backend_choices(
                 "&Threads for each request",
@@ -89,8 +93,15 @@ class Menus:
                 lambda: state.options.batch,
                 lambda n: state.set_options(batch=n),
             ),
+            a.device_list,
+            a.compile_cache,
+            None,
+            a.add_library,
+            a.use_python,
+            None,
+            a.benchmark,
         ]
-        self.backend = self._menu("&Backend", [])
+        self.backend = self._menu("&Backend", self._tuning)
         self.backend.aboutToShow.connect(self._list_backends)
         state.inputs_changed.connect(
             lambda: self._list_backends() if self.backend.isVisible() else None
@@ -109,6 +120,10 @@ class Menus:
                 None,
                 a.export_coco,
                 a.export_csv,
+                a.export_timings,
+                None,
+                a.export_benchmark,
+                a.export_trace,
                 None,
                 *charts,
                 None,
@@ -207,11 +222,8 @@ class Menus:
             title,
             lambda: options,
             lambda: getattr(self._state.options.backend, field),
-            lambda value: self._set_backend(**{field: value}),
+            lambda value: self._state.set_backend(**{field: value}),
         )
-
-    def _set_backend(self, **changes: Any) -> None:
-        self._state.set_options(backend=replace(self._state.options.backend, **changes))
 
     def _list_backends(self) -> None:
         state, menu = self._state, self.backend
@@ -220,6 +232,12 @@ class Menus:
             menu.addAction("Looking for runtimes…").setEnabled(False)
             self._workbench.refresh_backends()
         current = state.chosen_backend()
+        _option(
+            menu,
+            "Fastest that agrees with float32",
+            current[0] == FASTEST,
+            partial(state.set_backend, runtime=FASTEST, devices=(), precision=None),
+        )
         for one in state.backends:
             if not one.available:
                 menu.addAction(
@@ -227,10 +245,16 @@ class Menus:
                 ).triggered.connect(partial(self._offer_install, one))
             reads = not state.model or one.runtime in readers_of(state.model.path)
             for device in one.devices:
-                title = f"{one.title} {device}" + (
-                    "" if reads else f": reads only {' '.join(one.formats)}"
+                converts = state.model and state.model.path.suffix.lower() not in one.formats
+                how = (
+                    f": reads only {' '.join(one.formats)}"
+                    if not reads
+                    else " (converts it)"
+                    if converts
+                    else ""
                 )
-                choose = partial(self._set_backend, runtime=one.runtime, devices=(device,))
+                title = f"{one.title} {device}{how}"
+                choose = partial(self._state.set_backend, runtime=one.runtime, devices=(device,))
                 _option(
                     menu, caption(title, 90), current == (one.runtime, device), choose
                 ).setEnabled(reads)
@@ -243,5 +267,13 @@ class Menus:
         )
         copy = ("Copy command", lambda: QApplication.clipboard().setText(runtime.install))
         self._state.notify(
-            Notice("info", text, (copy, ("Look again", self._workbench.refresh_backends)))
+            Notice(
+                "info",
+                text,
+                (
+                    copy,
+                    ("Use another Python…", self._use_python.trigger),
+                    ("Look again", self._workbench.refresh_backends),
+                ),
+            )
         )

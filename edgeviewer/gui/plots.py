@@ -5,6 +5,13 @@ from PySide6.QtCore import Qt
 
 from edgeviewer.gui.theme import Theme
 
+# After Okabe and Ito's colour-blind safe set; they hold up on light and dark.
+_SERIES = ("#2F7DD1", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#8C6BD8", "#999933")
+
+
+def series_colour(index: int) -> str:
+    return _SERIES[index % len(_SERIES)]
+
 
 class Plot(pyqtgraph.PlotWidget):  # type: ignore[misc]
     def __init__(self, theme: Theme, across: str, up: str) -> None:

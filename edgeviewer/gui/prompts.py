@@ -25,12 +25,12 @@ from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import ask, column, grid, label
 from edgeviewer.gui.workbench import Workbench
-from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.score import blank_run
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file
 from edgeviewer.runs.evaluation import Evaluation
-from edgeviewer.runtimes import MODEL_SUFFIXES
+from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
 _LABEL_SUFFIXES = (".json", ".xml", ".yaml", ".yml", ".data", ".txt", ".csv")
 
@@ -101,7 +101,7 @@ class Prompts:
     def _choose_script(self, model: ModelRequest) -> None:
         def chosen(paths: list[Path]) -> None:
             settings = model.settings | {"decoder": "script", "script": str(paths[0])}
-            self._workbench.open_model(replace(model, settings=settings, allow_code=False))
+            self._workbench.open_model(replace(model, settings=settings))
 
         dialogs.choose_files(
             self._window, "Choose your decoder", dialogs.kind("Python", [".py"]), chosen
@@ -140,7 +140,7 @@ class Prompts:
 
     def _copy_command(self) -> None:
         arguments, evaluation = self._state.command, self._state.evaluation
-        if evaluation and arguments[0] != "export":
+        if evaluation and arguments[0] in ("run", "score"):
             arguments = arguments + commands.scoring(evaluation)
         QApplication.clipboard().setText(line := commands.quoted(arguments))
         self._state.notify(Notice("info", f"Copied: {line}"))

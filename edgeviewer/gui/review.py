@@ -27,6 +27,8 @@ def review(
         remedies.append(("Fix and run again", partial(apply, fix)))
     if evaluation.doubt or changes or remedies:
         remedies.append(("Set-up…", show_setup))
+    if model and model.choice:
+        changes.append(model.choice)
     if failures := evaluation.failures:
         count = f"{len(failures):,} image{'s' * (len(failures) != 1)}"
         warnings.append(

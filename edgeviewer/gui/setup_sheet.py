@@ -19,7 +19,7 @@ from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import ShortLabel, ask, button, column, label, row
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs.inspect import Inspection, Preview, inspect_model
-from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.models.labels import read_labels
 from edgeviewer.models.settings import parse_setting, read_settings, save_settings, spec_path
 from edgeviewer.models.spec import Settings
@@ -101,7 +101,7 @@ class SetupSheet(QDialog):
         )
         self.classes.load_names.clicked.connect(self._load_names)
         self.finished.connect(lambda: workbench.tasks.cancel(_PREVIEW))
-        self._show(Inspection(record, None))
+        self._show(Inspection(model.path, record, None))
         self._update(diagnose=self._state.options.diagnose)
 
     def _mapping(self) -> dict[str, str]:
@@ -114,10 +114,7 @@ class SetupSheet(QDialog):
             self._failed(error)
 
     def _state_settings(self, settings: Settings, diagnose: bool = False) -> None:
-        allow_code = self._model.allow_code and "script" not in settings
-        self._model = replace(
-            self._model, settings=self._model.settings | settings, allow_code=allow_code
-        )
+        self._model = replace(self._model, settings=self._model.settings | settings)
         self._update(diagnose)
 
     def _update(self, diagnose: bool) -> None:
@@ -163,9 +160,7 @@ class SetupSheet(QDialog):
         setup, diagnosis = record.setup, record.diagnosis
         self.form.show_setup(setup)
         self.classes.show_setup(setup)
-        self._tensors.setText(
-            " → ".join("; ".join(map(str, side)) for side in (setup.inputs, setup.outputs))
-        )
+        self._tensors.setText(record.shapes_text)
         self.verdict.setText(
             diagnosis.summary if diagnosis else "These settings have not been checked."
         )
@@ -213,7 +208,9 @@ class SetupSheet(QDialog):
 
     def _reset(self) -> None:
         script = {
-            name: self._record.stated[name] for name in ("script",) if name in self._record.stated
+            name: self._record.stated[name]
+            for name in ("script", "stages")
+            if name in self._record.stated
         }
         self._model = replace(self._model, settings=script, use_saved_spec=False)
         self._update(diagnose=True)

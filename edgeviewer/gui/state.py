@@ -1,5 +1,6 @@
 """Everything that the panels show. They change it through its methods and follow its signals."""
 
+import dataclasses
 import traceback
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -11,15 +12,16 @@ from edgeviewer.core.backend import Backend
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 from edgeviewer.core.files import storable
 from edgeviewer.core.objects import Array, Mark
-from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress
 from edgeviewer.render.style import Style
 from edgeviewer.runs import filters
+from edgeviewer.runs.benchmark import Benchmark
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.file import RunHeader
 from edgeviewer.runs.filters import ImageFilter, Tally
 from edgeviewer.runs.run import ModelRecord
-from edgeviewer.runtimes import Availability
+from edgeviewer.runtimes.registry import Availability
 
 
 class Notice(NamedTuple):
@@ -43,6 +45,7 @@ class State(QObject):
     marks_changed = Signal()  # the current image's objects, their style or the selection
     jobs_changed = Signal()
     runs_changed = Signal()
+    benchmark_changed = Signal()
     noticed = Signal(object)  # a Notice, or None to clear it
     logged = Signal(str)
 
@@ -53,6 +56,7 @@ class State(QObject):
         self.options = RunOptions()
         self.backends: list[Availability] = []
         self.runs: list[RunHeader] = []
+        self.benchmark: Benchmark | None = None
         self.jobs: dict[str, Progress] = {}
         self.command: list[str] = []  # what repeats the last job on the command line
 
@@ -74,11 +78,15 @@ class State(QObject):
         self.options = self.options._replace(**changes)
         self.inputs_changed.emit()
 
+    def set_backend(self, **changes: Any) -> None:
+        self.set_options(backend=dataclasses.replace(self.options.backend, **changes))
+
     def chosen_backend(self) -> tuple[str, str]:
         """Runtime and device: as picked, or else as the model opened."""
         backend, record = self.options.backend, self.model_record
-        runtime = backend.runtime or (record.used.runtime if record else "")
-        return runtime, next(iter(backend.devices), "CPU")
+        if not backend.runtime and record:
+            return record.used.runtime, record.used.device
+        return backend.runtime, ",".join(backend.devices) or "CPU"
 
     def set_backends(self, backends: list[Availability]) -> None:
         self.backends = backends
@@ -87,6 +95,10 @@ class State(QObject):
     def set_runs(self, runs: list[RunHeader]) -> None:
         self.runs = runs
         self.runs_changed.emit()
+
+    def set_benchmark(self, benchmark: Benchmark) -> None:
+        self.benchmark = benchmark
+        self.benchmark_changed.emit()
 
     def set_progress(self, job: str, progress: Progress | None) -> None:
         self.jobs.pop(job, None)

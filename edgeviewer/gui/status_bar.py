@@ -4,7 +4,6 @@ from edgeviewer.core.files import storable
 from edgeviewer.gui.latency_view import milliseconds
 from edgeviewer.gui.state import State
 from edgeviewer.gui.widgets import ShortLabel
-from edgeviewer.metrics import latency
 from edgeviewer.runs.evaluation import Evaluation
 
 
@@ -45,9 +44,6 @@ def _summary(evaluation: Evaluation | None) -> str:
         f"{len(evaluation.failures):,} failed",
         str(model.used),
     ]
-    if len(timings := evaluation.timings_ns(alone=True)):
-        parts.append(
-            "inference p50 "
-            f"{milliseconds(latency.spread(latency.step_ms(timings, 'infer')).p50)} ms"
-        )
+    if (p50 := evaluation.inference_p50_ms) is not None:
+        parts.append(f"inference p50 {milliseconds(p50)} ms")
     return " · ".join(parts)

@@ -146,6 +146,10 @@ class Table(QTableView):
         super().__init__()
         self._model = _Model(self)
         self._quiet = False
+        self.order: list[int] = []  # for each row of a sortable table, the row that it was given as
+        self._sortable: tuple[
+            Sequence[Column], Sequence[Sequence[Cell | str]], Sequence[Sequence[Any]]
+        ] = (), (), ()
         self.setModel(self._model)
         self.setItemDelegate(CellPainter(self))
         as_list(self, name, line_heights, header)
@@ -175,6 +179,30 @@ class Table(QTableView):
                 header.resizeSection(
                     position, self.fontMetrics().horizontalAdvance("0" * column.width) + 10
                 )
+
+    def fill_sortable(
+        self,
+        columns: Sequence[Column],
+        rows: Sequence[Sequence[Cell | str]],
+        keys: Sequence[Sequence[Any]],
+    ) -> None:
+        """A click on a heading orders the rows by that column of `keys`."""
+        header = self.horizontalHeader()
+        if not header.isSortIndicatorShown():
+            header.setSortIndicatorShown(True)
+            header.sortIndicatorChanged.connect(lambda: self.fill_sortable(*self._sortable))
+        self._sortable = columns, rows, keys
+        by, falling = (
+            header.sortIndicatorSection(),
+            header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder,
+        )
+        order = (
+            sorted(range(len(rows)), key=lambda row: keys[row][by], reverse=falling)
+            if 0 <= by < len(columns)
+            else list(range(len(rows)))
+        )
+        self.order = order
+        self.fill(columns, len(rows), lambda row: rows[order[row]])
 
     def choose(self, row: int | None) -> None:
         self._quiet = True

@@ -3,12 +3,13 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QToolButton
 
+from edgeviewer.core.backend import FASTEST
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.menus import Menus
 from edgeviewer.gui.state import State
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import ShortLabel, caption, row, tooltip, with_role
-from edgeviewer.runtimes import RUNTIMES
+from edgeviewer.runtimes.registry import RUNTIMES
 
 
 class TopBar(QFrame):
@@ -69,14 +70,21 @@ class TopBar(QFrame):
             )
         )
         runtime, device = state.chosen_backend()
-        precision = state.options.backend.precision
-        self.backend.setText(
-            caption(f"{RUNTIMES[runtime].title} {device} {precision}")
+        title = (
+            f"{RUNTIMES[runtime].title} {device} {state.options.backend.precision or 'f32'}"
             if runtime in RUNTIMES
             else "Backend"
         )
+        if runtime == FASTEST:
+            title = "Fastest"
+        elif record and (
+            record.used.stages
+            or not (state.options.backend.runtime or state.options.backend.precision)
+        ):
+            title = str(record.used)
+        self.backend.setText(caption(title, 36))
         spec = record.setup.spec if record else None
-        self._about.setText(f"{spec.decoder} · {spec.width}×{spec.height}" if spec else "")
+        self._about.setText(f"{spec.decoder} · {record.shapes_text}" if record and spec else "")
 
         busy = bool(state.jobs)
         self.run.setEnabled(busy or bool(state.model and dataset))

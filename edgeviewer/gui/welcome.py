@@ -55,7 +55,10 @@ class Welcome(QFrame):
         self._hint.setText(
             datasets
             if has_model
-            else f"An ONNX, TFLite or OpenVINO detector or classifier.\n{datasets}"
+            else (
+                "A detector or classifier: ONNX, TFLite, OpenVINO, MNN, ncnn, "
+                f"ExecuTorch and more.\n{datasets}"
+            )
         )
         rows = min(len(self._state.runs), _RECENT_ROWS)
         self._runs.setFixedHeight(rows * self._runs.verticalHeader().defaultSectionSize())

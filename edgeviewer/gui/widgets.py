@@ -94,6 +94,12 @@ def button(text: str, clicked: Callable[[], object], role: str = "") -> QPushBut
     return made
 
 
+def action_button(action: QAction) -> QToolButton:
+    made = with_role(QToolButton(), "small")
+    made.setDefaultAction(action)
+    return made
+
+
 def flat_button(action: QAction | None = None) -> QToolButton:
     made = with_role(QToolButton(), "flat")
     made.setIconSize(QSize(18, 18))

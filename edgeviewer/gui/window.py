@@ -21,14 +21,17 @@ from edgeviewer.core.places import data_folder
 from edgeviewer.gui.accuracy_view import AccuracyView
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.banner import Banner
+from edgeviewer.gui.benchmark_view import BenchmarkView
 from edgeviewer.gui.exports import Exports
 from edgeviewer.gui.image_list import ImageList
 from edgeviewer.gui.inspector import Inspector
 from edgeviewer.gui.latency_view import LatencyView
 from edgeviewer.gui.menus import Menus
+from edgeviewer.gui.model_tools import ModelTools
 from edgeviewer.gui.notes_view import NotesView
 from edgeviewer.gui.prompts import Prompts
 from edgeviewer.gui.run_list import RunList
+from edgeviewer.gui.standings_view import StandingsView
 from edgeviewer.gui.state import State
 from edgeviewer.gui.status_bar import StatusBar
 from edgeviewer.gui.theme import Choice, Theme
@@ -53,7 +56,10 @@ class Window(QMainWindow):
         self.workbench = workbench = Workbench(state)
         self.commands = actions = Actions(self, workbench, theme)
         self.menus = Menus(self.menuBar(), workbench, actions, theme)
-        self._prompts = Prompts(self, workbench, actions, theme)
+        self._prompts = (
+            Prompts(self, workbench, actions, theme),
+            ModelTools(self, workbench, actions),
+        )
 
         self.top_bar, self.banner = TopBar(state, theme, actions, self.menus), Banner(state, theme)
         self.welcome, self.runs = Welcome(workbench, theme, actions), RunList(workbench, theme)
@@ -62,16 +68,24 @@ class Window(QMainWindow):
             Viewer(state, workbench.tasks, theme, actions),
             Inspector(state),
         )
-        self.accuracy, self.latency = AccuracyView(workbench, theme), LatencyView(state, theme)
+        self.accuracy, self.latency = (
+            AccuracyView(workbench, theme),
+            LatencyView(state, theme, actions),
+        )
         self.notes, self.log = (
             NotesView(state),
             QPlainTextEdit(readOnly=True, maximumBlockCount=5000),
+        )
+        self.benchmark, self.standings = (
+            BenchmarkView(state, theme, actions),
+            StandingsView(workbench, theme),
         )
         self.status = StatusBar(state)
         self._lay_out()
         self._connect_exports(Exports(self, workbench), actions)
         actions.full_screen.triggered.connect(self._toggle_full_screen)
         state.evaluation_changed.connect(self._show_workspace)
+        actions.benchmark.triggered.connect(lambda: self._show_tab(self.benchmark))
         state.logged.connect(
             lambda text: self.log.appendPlainText(f"{datetime.now():%H:%M:%S}  {storable(text)}")
         )
@@ -87,6 +101,8 @@ class Window(QMainWindow):
         for title, view in (
             ("Accuracy", self.accuracy),
             ("Latency", self.latency),
+            ("Benchmark", self.benchmark),
+            ("All runs", self.standings),
             ("Dataset check", self.notes),
             ("Log", self.log),
         ):
@@ -128,8 +144,7 @@ class Window(QMainWindow):
 
     def _connect_exports(self, exports: Exports, actions: Actions) -> None:
         def chart(view: QWidget, name: str, picture: Any) -> None:
-            actions.panels[-1].setChecked(True)  # a chart is laid out only while it shows
-            self.tabs.setCurrentWidget(view)
+            self._show_tab(view)  # a chart is laid out only while it shows
             exports.chart(name, picture())
 
         for action, export in (
@@ -147,9 +162,17 @@ class Window(QMainWindow):
                 partial(chart, self.accuracy, "precision-recall", self.accuracy.curve_picture),
             ),
             (actions.export_latency, partial(chart, self.latency, "latency", self.latency.picture)),
+            (actions.export_timings, partial(exports.data, "timings")),
+            (actions.export_benchmark, partial(exports.benchmark, "timings")),
+            (actions.export_trace, partial(exports.benchmark, "trace")),
             (actions.export_run, exports.run_file),
         ):
             action.triggered.connect(lambda _=False, export=export: export())
+
+    def _show_tab(self, view: QWidget) -> None:
+        self._pages.setCurrentIndex(1)
+        self.commands.panels[-1].setChecked(True)
+        self.tabs.setCurrentWidget(view)
 
     def _show_workspace(self) -> None:
         assert self.state.evaluation

@@ -1,5 +1,6 @@
 """Opening things and running them: the jobs behind the window, and what they do to its state."""
 
+import dataclasses
 import os
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-from edgeviewer.core.backend import Backend
+from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import DatasetRequest, Protocol
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
 from edgeviewer.core.files import absolute
@@ -19,16 +20,16 @@ from edgeviewer.gui import commands
 from edgeviewer.gui.review import review
 from edgeviewer.gui.state import Notice, State
 from edgeviewer.gui.tasks import Tasks
-from edgeviewer.jobs import apart, evaluate, inspect, reopen, score
+from edgeviewer.jobs import apart, evaluate, hub, inspect, reopen, score
 from edgeviewer.jobs.opening import Kind, kind_of
-from edgeviewer.jobs.prepare import ModelRequest
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.models.settings import read_settings
 from edgeviewer.models.spec import Settings
 from edgeviewer.runs import file, library
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.run import Run
-from edgeviewer.runtimes import readers_of
+from edgeviewer.runtimes.opening import readers_of
 
 T = TypeVar("T")
 Then = Callable[[], object]
@@ -97,8 +98,8 @@ class Workbench(QObject):
     def open(self, paths: list[Path]) -> None:
         """Any mix of models, datasets, images, specs, predictions and runs."""
         found: dict[Kind, list[Path]] = defaultdict(list)
-        for path in map(absolute, paths):
-            found[kind_of(path)].append(path)
+        for path in paths:
+            found[kind_of(path)].append(path if hub.is_address(path) else absolute(path))
         self.state.notify(None)
 
         def then() -> None:
@@ -135,28 +136,25 @@ class Workbench(QObject):
                 replace(
                     model,
                     settings=model.settings | stated,
-                    allow_code=model.allow_code and "script" not in stated,
                 )
             )
 
     def with_options(self, model: ModelRequest) -> ModelRequest:
         options = self.state.options
-        fits = options.backend.runtime in readers_of(model.path)
-        backend = options.backend if fits else replace(options.backend, runtime="", devices=())
+        fits = options.backend.runtime in (FASTEST, *readers_of(model.path))
+        backend = (
+            options.backend
+            if fits
+            else dataclasses.replace(options.backend, runtime="", devices=())
+        )
         return replace(model, **options._replace(backend=backend)._asdict())
 
     def open_model(self, model: ModelRequest, then: Then = _nothing) -> None:
-        request = replace(self.with_options(model), batch=0)
+        request = self.with_options(model)
 
         def done(inspection: inspect.Inspection) -> None:
             self.state.options = self.state.options._replace(backend=request.backend)
-            # Consent is for the script that was shown, whatever a spec file names later.
-            script = inspection.model.setup.spec.script
-            pinned = model.settings | ({"script": script} if script else {})
-            self.state.set_model(
-                replace(model, settings=pinned, allow_code=model.allow_code and bool(script)),
-                inspection.model,
-            )
+            self.state.set_model(replace(model, path=inspection.path), inspection.model)
             self.state.logged.emit(f"Opened {model.path} as {inspection.model.setup.spec.decoder}.")
             then()
 
@@ -164,7 +162,7 @@ class Workbench(QObject):
             if isinstance(error, EdgeviewerError) and "no known family" in error.cause:
                 self.state.fail(error, ("Use my decoder…", lambda: self.script_wanted.emit(model)))
             else:
-                self._fail(error, lambda: self.open_model(replace(model, allow_code=True), then))
+                self.fail_or_ask(error, lambda code: self.open_model(model.trusting(code), then))
 
         self.start(
             MODEL,
@@ -174,13 +172,12 @@ class Workbench(QObject):
             failed,
         )
 
-    def _fail(self, error: Exception, with_consent: Then) -> None:
+    def fail_or_ask(self, error: Exception, with_consent: Callable[[str], object]) -> None:
         if isinstance(error, ConsentNeededError):
-            text = (
-                f"{error.source} is Python code. It can do anything that you can; "
-                "run it only if you trust it."
+            text = f"{error.source} {error.cause}. Go on only if you trust it."
+            self.state.notify(
+                Notice("warning", text, (("Run this code", partial(with_consent, error.source)),))
             )
-            self.state.notify(Notice("warning", text, (("Run this code", with_consent),)))
         else:
             self.state.fail(error)
 
@@ -264,23 +261,23 @@ class Workbench(QObject):
         return Evaluation(run, self._protocol if run.info.task == "detect" else None).prepared()
 
     def run(self) -> None:
-        if self.state.model and self.state.evaluation:
-            model, dataset = self.with_options(self.state.model), self.state.evaluation.dataset
+        if (opened := self.state.model) and self.state.evaluation:
+            model, dataset = self.with_options(opened), self.state.evaluation.dataset
             self.state.command = commands.run(model, dataset)
             self._run(
                 lambda **how: evaluate.evaluate(model, dataset, **how),
-                lambda: self.open_model(replace(model, allow_code=True), self.run),
+                lambda code: self.open_model(opened.trusting(code), self.run),
             )
 
-    def resume(self, allow_code: bool = False) -> None:
+    def resume(self, trusted: tuple[str, ...] = ()) -> None:
         if self.state.evaluation and (path := self.state.evaluation.run.path):
             self.state.command = ["run", "--resume", "-o", str(path)]
             self._run(
-                lambda **how: evaluate.resume(path, allow_code=allow_code, **how),
-                lambda: self.resume(True),
+                lambda **how: evaluate.resume(path, trusted=trusted, **how),
+                lambda code: self.resume((*trusted, code)),
             )
 
-    def _run(self, job: Callable[..., Evaluation], with_consent: Then) -> None:
+    def _run(self, job: Callable[..., Evaluation], with_consent: Callable[[str], object]) -> None:
         state, place = self.state, self.state.image
 
         def show(evaluation: Evaluation) -> None:
@@ -307,7 +304,7 @@ class Workbench(QObject):
             self._review(evaluation)
 
         def failed(error: Exception) -> None:
-            self._fail(error, with_consent)
+            self.fail_or_ask(error, with_consent)
             self.refresh_runs()
 
         state.notify(None)

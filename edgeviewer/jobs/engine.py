@@ -24,6 +24,7 @@ import msgspec
 from edgeviewer.core import codec, errors
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 from edgeviewer.core.files import storable
+from edgeviewer.core.processes import NO_WINDOW, kill_group, last_words
 from edgeviewer.jobs.watch import Progress, Watch
 
 GRACE_SECONDS = 1.0
@@ -86,7 +87,8 @@ class Engine(Generic[Request, Result]):
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=_ENVIRONMENT | dict(os.environ),
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_WINDOW,
+            start_new_session=True,
         )
         self._inbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
         self._pump: threading.Thread | None = None
@@ -95,13 +97,17 @@ class Engine(Generic[Request, Result]):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._process.kill()
+        self._kill()
         self._process.wait()
         if self._pump:
             self._pump.join()
         for pipe in filter(None, (self._process.stdin, self._process.stdout, self._log)):
             with suppress(OSError):
                 pipe.close()
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:  # not yet waited for, so the id is still its own
+            kill_group(self._process.pid)
 
     def _exchange(self, request: Request, sent: threading.Event) -> None:
         assert self._process.stdin and self._process.stdout
@@ -135,7 +141,7 @@ class Engine(Generic[Request, Result]):
             if watch.stop.is_set():
                 deadline = deadline or time.monotonic() + GRACE_SECONDS
                 if not sent.is_set() or time.monotonic() > deadline:
-                    self._process.kill()
+                    self._kill()
                 elif self._process.stdin:
                     with suppress(OSError):
                         self._process.stdin.close()
@@ -157,11 +163,8 @@ class Engine(Generic[Request, Result]):
             handle(codec.unpack(data, event_type))
 
     def _crash(self, subject: object) -> EdgeviewerError:
-        code = self._process.wait()
-        how = (signal.strsignal(-code) if code < 0 else None) or f"exit status {code}"
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
-        last = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        cause = f"crashed the engine process ({how}{': ' if last else ''}{last})"
+        self._kill()  # it has ended already; its workers may not have
+        cause = f"crashed the engine process ({last_words(self._process.wait(), self._log)})"
         return EdgeviewerError(
             subject, cause, "It may be damaged or too large for memory; try another backend."
         )
@@ -202,4 +205,4 @@ def _await_stop(watch: Watch) -> None:
     os.read(0, 1)
     watch.stop.set()
     time.sleep(2 * GRACE_SECONDS)  # still here: the parent is gone
-    os._exit(1)
+    kill_group(os.getpid())

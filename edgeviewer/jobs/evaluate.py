@@ -1,5 +1,6 @@
 """Run a model on a dataset in the engine, and save its results as they arrive."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,14 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edgeviewer.core.backend import FASTEST
 from edgeviewer.core.dataset import Dataset, DatasetRequest, Protocol
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 from edgeviewer.datasets import open_dataset
 from edgeviewer.jobs.engine import Engine
+from edgeviewer.jobs.fastest import with_fastest
 from edgeviewer.jobs.outputs import check_run_output
 from edgeviewer.jobs.predict import PredictRequest, predict
-from edgeviewer.jobs.prepare import ModelRequest
 from edgeviewer.jobs.reopen import open_run
+from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runs import file, library
 from edgeviewer.runs.evaluation import Evaluation
@@ -92,6 +95,9 @@ def evaluate(
     with Engine(predict) as engine:
         watch.report(Progress("Reading the dataset"))
         images = open_dataset(dataset) if isinstance(dataset, DatasetRequest) else dataset
+        model = completed(model, watch)
+        if model.backend.runtime == FASTEST:
+            model = with_fastest(model, images, watch)
         recorder = _Recorder(watch, observe)
 
         def begin(info: RunInfo) -> None:
@@ -108,6 +114,7 @@ def resume(
     dataset: Path | None = None,
     *,
     allow_code: bool = False,
+    trusted: tuple[str, ...] = (),
     watch: Watch | None = None,
     observe: Observer | None = None,
 ) -> Evaluation:
@@ -126,13 +133,17 @@ def resume(
     if not todo:
         return Evaluation(run)
     asked = ModelRequest(
-        model or run.info.source,
-        replace(earlier.asked, runtime=earlier.used.runtime),
+        model if model and model.exists() else run.info.source,
+        dataclasses.replace(earlier.asked, runtime=earlier.used.runtime or earlier.asked.runtime),
+        earlier.stated,
         use_saved_spec=False,
+        trusted=trusted,
         allow_code=allow_code,
         workers=earlier.workers,
         batch=earlier.batch,
     )
+    for code in filter(None, (earlier.asked.python, *earlier.asked.libraries)):
+        asked.require_trust(code, "is code that the run's file names")
     recorder = _Recorder(watch or Watch(), observe)
     fresh = run._replace(results=replace(run.results, errors={}))
     with Engine(predict) as engine:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import cv2
 import msgspec
@@ -19,13 +19,14 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import native, write_bytes
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array
+from edgeviewer.jobs import timings
 from edgeviewer.jobs.outputs import check_exports
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead, usable_cores
 from edgeviewer.render import overlay
 from edgeviewer.render.style import Style
 from edgeviewer.runs.evaluation import Evaluation
 
-Format = Literal["png", "bmp", "coco", "csv"]
+Format = Literal["png", "bmp", "coco", "csv", "timings"]
 
 _MOST_WORKERS = 8
 
@@ -51,12 +52,15 @@ def export(
         chosen = range(len(names)) if images is None else images
         targets = {index: path / native(f"{names[index]}.{format}") for index in chosen}
         return export_pictures(evaluation, targets, style or Style(), overwrite, watch or Watch())
-    if format not in ("coco", "csv"):
-        raise EdgeviewerError(format, "is not an export format", "Choose png, bmp, coco or csv.")
+    writers = {"coco": _coco_results, "csv": _metrics_csv, "timings": timings.of_run}
+    if format not in writers:
+        raise EdgeviewerError(
+            format, "is not an export format", f"Choose from {', '.join(get_args(Format))}."
+        )
     check_exports([path], evaluation.run, overwrite)
     write_bytes(
         path,
-        _coco_results(evaluation) if format == "coco" else _metrics_csv(evaluation),
+        writers[format](evaluation),
         overwrite=overwrite,
     )
     return Exported([path], [])

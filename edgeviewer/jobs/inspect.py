@@ -1,21 +1,27 @@
 """Questions that the engine answers without making a run."""
 
+import dataclasses
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from edgeviewer.core.backend import FASTEST
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
-from edgeviewer.jobs.prepare import ModelRequest, prepare
+from edgeviewer.jobs.prepare import prepare
+from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.models.labels import map_classes
 from edgeviewer.models.preprocess import fit
 from edgeviewer.runs.run import ModelRecord
-from edgeviewer.runtimes import RUNTIMES, Availability, availability
+from edgeviewer.runtimes.interpreters import availability, interpreter_for, use_interpreter
+from edgeviewer.runtimes.registry import RUNTIMES, Availability
 
 
 class Preview(Struct, frozen=True):
@@ -27,6 +33,7 @@ class Preview(Struct, frozen=True):
 
 
 class Inspection(Struct, frozen=True):
+    path: Path
     model: ModelRecord
     preview: Preview | None
 
@@ -43,6 +50,9 @@ def inspect_model(
     preview_image: int | None = None,
     watch: Watch | None = None,
 ) -> Inspection:
+    model = completed(model, watch or Watch())
+    if model.backend.runtime == FASTEST:  # any backend tells the same about a model
+        model = replace(model, backend=dataclasses.replace(model.backend, runtime=""))
     return engine.call(_inspect, _Question(model, dataset, preview_image), model.path, watch)
 
 
@@ -54,13 +64,14 @@ def _inspect(request: _Question, channel: Channel) -> Inspection:
     with ThreadPoolExecutor(model.workers) as pool:
         pipeline, record = prepare(model, dataset, pool, channel.watch)
     if dataset is None or request.preview_image is None:
-        return Inspection(record, None)
+        return Inspection(model.path, record, None)
     sample = dataset.sample(request.preview_image)
     image = read_image(sample.path, sample.turned)
     picture, placement = fit(image, pipeline.spec)
     mapping = map_classes(pipeline.spec, dataset.classes)
     found = pipeline.finish(pipeline.decode([image])[0], mapping)
     return Inspection(
+        model.path,
         record,
         Preview(
             picture, replace(found, boxes=placement.input_from_image(found.boxes)), mapping.names
@@ -68,9 +79,26 @@ def _inspect(request: _Question, channel: Channel) -> Inspection:
     )
 
 
-def list_backends(watch: Watch | None = None) -> list[Availability]:
-    return engine.call(_list_backends, None, "A runtime", watch)
+def list_backends(
+    watch: Watch | None = None, names: Collection[str] = RUNTIMES
+) -> list[Availability]:
+    return engine.call(_list_backends, list(names), "A runtime", watch)
 
 
-def _list_backends(request: None, channel: Channel) -> list[Availability]:
-    return [availability(name) for name in RUNTIMES]
+def _list_backends(request: list[str], channel: Channel) -> list[Availability]:
+    with ThreadPoolExecutor() as pool:  # those in other Pythons take seconds to import
+        elsewhere = {
+            name: pool.submit(availability, name) for name in request if interpreter_for(name)
+        }
+        return [
+            elsewhere[name].result() if name in elsewhere else availability(name)
+            for name in request
+        ]
+
+
+def use_python(runtime: str, python: str, watch: Watch | None = None) -> None:
+    engine.call(_use_python, (runtime, python), python, watch)
+
+
+def _use_python(request: tuple[str, str], channel: Channel) -> None:
+    use_interpreter(*request)

@@ -6,21 +6,26 @@ from typing import Literal
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.predictions import looks_like_predictions
 from edgeviewer.datasets.tree import head
+from edgeviewer.jobs import hub
 from edgeviewer.runs import file
-from edgeviewer.runtimes import MODEL_SUFFIXES
+from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
 Kind = Literal["run", "model", "spec", "script", "image", "predictions", "dataset"]
 
 _BY_SUFFIX: dict[str, Kind] = {file.SUFFIX: "run", ".toml": "spec", ".py": "script"}
 # Opened as models so that the error says what is wrong with them.
-_OTHER_MODELS = (".pt", ".pth", ".pb", ".h5", ".engine", ".safetensors", ".mlmodel", ".bin")
+_OTHER_MODELS = (".pth", ".h5", ".engine", ".safetensors", ".mlmodel", ".bin")
 
 
 def kind_of(path: Path) -> Kind:
+    if hub.is_address(path):
+        return "model"
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix == ".xml":
         return "model" if "<net " in head(path, 2000) else "dataset"
     if suffix in (*MODEL_SUFFIXES, *_OTHER_MODELS):
+        return "model"
+    if suffix == ".toml" and "stages" in head(path):
         return "model"
     if suffix in IMAGE_SUFFIXES:
         return "image"

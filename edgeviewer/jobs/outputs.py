@@ -15,9 +15,7 @@ def check_run_output(path: Path, overwrite: bool) -> None:
         refuse_existing([path])
     elif path.exists() and path.suffix.lower() != file.SUFFIX:
         file.read_header(path)  # consent covers an earlier run, not a model named by a slip
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+    _check_writable(path)
 
 
 def check_exports(paths: list[Path], run: Run, overwrite: bool) -> None:
@@ -31,6 +29,21 @@ def check_exports(paths: list[Path], run: Run, overwrite: bool) -> None:
                 )
     if not overwrite:
         refuse_existing(paths)
+
+
+def check_model_outputs(paths: list[Path], model: Path, overwrite: bool) -> None:
+    for path in paths:
+        if path.exists() and model.exists() and path.samefile(model):
+            raise EdgeviewerError(path, "is the model itself", "Write to another file.")
+        _check_writable(path)
+    if not overwrite:
+        refuse_existing(paths)
+
+
+def _check_writable(path: Path) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
 
 
 def _identity(path: Path) -> tuple[int, int]:

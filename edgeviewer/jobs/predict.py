@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from edgeviewer.core import VERSION
 from edgeviewer.core.dataset import Dataset, Protocol
-from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
 from edgeviewer.core.files import storable
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections, PerImage
 from edgeviewer.jobs.engine import Channel
-from edgeviewer.jobs.prepare import ModelRequest, prepare
+from edgeviewer.jobs.prepare import prepare
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import map_ahead
 from edgeviewer.models.labels import ClassMapping, map_classes
 from edgeviewer.models.pipeline import Pipeline
@@ -38,29 +39,31 @@ class PredictRequest(Struct, frozen=True):
     earlier: ModelRecord | None = None  # of the run that this one continues
 
 
-class _Answer(NamedTuple):
+class Answer(NamedTuple):
     image: int
     found: Detections | str  # or why there are none
     timings_ns: tuple[int, ...] = ()
     alone: bool = False
 
 
-class _Worker(NamedTuple):
+class ImageWorker(NamedTuple):
     pipeline: Pipeline
     mapping: ClassMapping
     dataset: Dataset
 
-    def run(self, indexes: list[int], alone: bool = False) -> list[_Answer]:
+    def run(self, indexes: list[int], alone: bool = False) -> list[Answer]:
         try:
             return self._answer(indexes, alone)
+        except RuntimeLostError:
+            raise
         except (EdgeviewerError, MemoryError) as error:
             if len(indexes) > 1:  # find the image at fault, and keep the others
                 return [answer for index in indexes for answer in self.run([index], alone)]
             return [
-                _Answer(indexes[0], storable(str(error) or "too large for the memory available"))
+                Answer(indexes[0], storable(str(error) or "too large for the memory available"))
             ]
 
-    def _answer(self, indexes: list[int], alone: bool) -> list[_Answer]:
+    def _answer(self, indexes: list[int], alone: bool) -> list[Answer]:
         images: list[Array] = []
         read_ns = []
         for index in indexes:
@@ -76,14 +79,9 @@ class _Worker(NamedTuple):
             started = perf_counter_ns()
             found = self.pipeline.finish(decoded, self.mapping)
             finishing = decoded.decode_ns + perf_counter_ns() - started
-            answers.append(
-                _Answer(
-                    index,
-                    found,
-                    (reading, decoded.preprocess_ns, decoded.infer_ns, finishing),
-                    alone,
-                )
-            )
+            steps = (reading, decoded.preprocess_ns, sum(decoded.stage_ns), finishing)
+            stages = decoded.stage_ns if self.pipeline.session.used.stages else ()
+            answers.append(Answer(index, found, steps + stages, alone))
         return answers
 
 
@@ -116,10 +114,10 @@ def predict(request: PredictRequest, channel: Channel) -> None:
             known_classes=mapping.known,
         )
         channel.send(info)
-        pending: list[_Answer] = []
+        pending: list[Answer] = []
         sent_at = 0.0
         for answers in _answers(
-            _Worker(pipeline, mapping, dataset), request.todo, record, pool, channel
+            ImageWorker(pipeline, mapping, dataset), request.todo, record, pool, channel
         ):
             pending += answers
             if time.monotonic() - sent_at > _SEND_EVERY_SECONDS:
@@ -129,8 +127,12 @@ def predict(request: PredictRequest, channel: Channel) -> None:
 
 
 def _answers(
-    work: _Worker, todo: list[int], record: ModelRecord, pool: ThreadPoolExecutor, channel: Channel
-) -> Iterator[list[_Answer]]:
+    work: ImageWorker,
+    todo: list[int],
+    record: ModelRecord,
+    pool: ThreadPoolExecutor,
+    channel: Channel,
+) -> Iterator[list[Answer]]:
     batches = (todo[start : start + record.batch] for start in range(0, len(todo), record.batch))
     until = time.monotonic() + _ALONE_SECONDS
     for count, batch in enumerate(batches, 1):
@@ -141,13 +143,13 @@ def _answers(
     yield from map_ahead(pool, work.run, batches, 4 * record.workers, channel.watch)
 
 
-def _as_results(answers: list[_Answer]) -> Results:
+def _as_results(answers: list[Answer]) -> Results:
     good = [answer for answer in answers if not isinstance(answer.found, str)]
     found = [answer.found for answer in answers if not isinstance(answer.found, str)]
     done = np.array([answer.image for answer in good], np.int64)
     return Results(
         done,
-        np.array([answer.timings_ns for answer in good], np.int64).reshape(-1, 4),
+        np.array([answer.timings_ns for answer in good]) if good else Results.empty().timings_ns,
         np.array([answer.alone for answer in good], bool),
         PerImage(
             Detections.concatenate(found),

@@ -3,57 +3,28 @@
 import platform
 from concurrent.futures import Executor
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import absolute, sha256
+from edgeviewer.core.files import sha256
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array
 from edgeviewer.core.places import DEMO_DATASET
 from edgeviewer.jobs.diagnose import diagnose
+from edgeviewer.jobs.loading import load
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress, Watch, usable_cores
 from edgeviewer.models.pipeline import Pipeline
 from edgeviewer.models.recognise import recognise
-from edgeviewer.models.settings import checked, read_settings, spec_path
-from edgeviewer.models.spec import Settings, Setup
+from edgeviewer.models.spec import Setup
 from edgeviewer.runs.run import ModelRecord
-from edgeviewer.runtimes import open_session
 
-_MOST_WORKERS = 16
 _PROBE_IMAGES = 2
-
-
-class ModelRequest(Struct, frozen=True):
-    """`settings` are the user's own; they add to the spec saved beside the model.
-
-    A `workers` or `batch` of 0 is automatic.
-    """
-
-    path: Path
-    backend: Backend = Backend()
-    settings: Settings = {}
-    use_saved_spec: bool = True
-    allow_code: bool = False
-    diagnose: bool = True
-    workers: int = 0
-    batch: int = 0
-
-    def spread_over_cores(self, images: int) -> "ModelRequest":
-        """One single-threaded request on each core beats one request on all of them."""
-        cores = usable_cores()
-        workers = self.workers or max(
-            1, min(cores // (self.backend.threads or 1), images, _MOST_WORKERS)
-        )
-        threads = self.backend.threads or max(1, cores // workers)
-        return replace(self, workers=workers, backend=replace(self.backend, threads=threads))
 
 
 class Prepared(NamedTuple):
@@ -68,30 +39,42 @@ def prepare(
     watch: Watch,
     settled: Setup | None = None,
 ) -> Prepared:
-    """A `settled` set-up, as of a run that resumes, is used as it is."""
+    """The request must be complete.
+
+    A `settled` set-up, as of a run that resumes, is used as it is.
+    """
     cv2.setNumThreads(1)  # the pool has the cores
     watch.report(Progress(f"Loading {request.path.name}"))
-    session = open_session(absolute(request.path), request.backend)
-    model_hash = sha256(session.files)
-    saved = spec_path(request.path)
-    stated = read_settings(saved) if request.use_saved_spec and saved.is_file() else {}
-    stated |= checked(request.settings, request.path)
-    names = dataset.classes if dataset else []
-    setup = settled or recognise(session, stated, _probe_images(dataset), names, request.allow_code)
+    session, images = load(request), _probe_images(dataset)
+    model_hash, stated = sha256(session.files), request.settings
+    may_run_script = request.trusts(settled.spec.script if settled else stated.get("script", ""))
+    if settled and [one.name for one in settled.outputs] != [one.name for one in session.outputs]:
+        # Another runtime may name and order the same tensors differently.
+        stated, settled = (
+            {name: one for name, one in settled.settings.items() if name != "outputs"},
+            None,
+        )
+        request = replace(request, diagnose=False)
+    setup = settled or recognise(
+        session, stated, images, dataset.classes if dataset else [], may_run_script
+    )
 
-    pipeline = Pipeline(session, setup.spec, request.allow_code)
+    pipeline = Pipeline(session, setup.spec, may_run_script)
     fixed_batch = pipeline.feeder.image.batch
     if fixed_batch and request.batch > fixed_batch:
-        fix = "Leave --batch out, or export the model with a free batch size."
+        fix = "Leave --batch out, or export its stages with a free batch size."
         raise EdgeviewerError(request.path, f"has a fixed batch size of {fixed_batch}", fix)
     diagnosis = None
     if dataset and request.diagnose and not settled:
-        diagnosis = diagnose(session, model_hash, setup, dataset, request.allow_code, pool, watch)
+        diagnosis = diagnose(session, model_hash, setup, dataset, may_run_script, pool, watch)
         setup = diagnosis.apply(setup)
-        pipeline = Pipeline(session, setup.spec, request.allow_code)
+        pipeline = Pipeline(session, setup.spec, may_run_script)
+    pipeline.decode(images[:1] * (request.batch or 1))  # what cannot be decoded fails here, once
     record = ModelRecord(
         sha256=model_hash,
-        stated=stated,
+        stated=request.settings,
+        shapes=pipeline.shapes,
+        choice=request.choice,
         asked=request.backend,
         used=session.used,
         setup=setup,

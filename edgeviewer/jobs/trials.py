@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edgeviewer.core import codec
 from edgeviewer.core.dataset import Dataset
-from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections, Truth
 from edgeviewer.jobs.watch import Progress, Watch
@@ -100,6 +100,8 @@ class Trials:
         image = self.examples[index].image
         try:
             (decoded,) = pipeline.decode([cv2.flip(image, 1) if mirrored else image])
+        except RuntimeLostError:
+            raise
         except EdgeviewerError:  # a wrong value range can overflow; that is its answer
             return None
         best = np.argsort(-decoded.candidates.scores, kind="stable")[:_MOST_CANDIDATES]

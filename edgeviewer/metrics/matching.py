@@ -21,7 +21,7 @@ class Pairs(NamedTuple):
     labelled: Array
     iou: Array
 
-    def where(self, kept: Array) -> "Pairs":
+    def where(self, kept: Array | slice) -> "Pairs":
         return Pairs(*(column[kept] for column in self))
 
 
@@ -62,6 +62,18 @@ def _firsts(values: Array) -> Array:
     return first
 
 
+def claim(pairs: Pairs) -> Pairs:
+    """What going down the list would give, taking each pair whose two sides are still free."""
+    rounds = [pairs.where(slice(0))]
+    while len(pairs.found):
+        # Settled: no earlier pair wants either side.
+        rounds.append(taken := pairs.where(_firsts(pairs.found) & _firsts(pairs.labelled)))
+        pairs = pairs.where(
+            ~(np.isin(pairs.found, taken.found) | np.isin(pairs.labelled, taken.labelled))
+        )
+    return Pairs(*map(np.concatenate, zip(*rounds, strict=True)))
+
+
 def match(
     found: PerImage[Detections], truth: PerImage[Truth], threshold: float, voc: bool
 ) -> Matches:
@@ -81,17 +93,13 @@ def match(
     outcomes = np.full(len(scores), Outcome.FALSE, np.int8)
     outcomes[pairs.found[~counted[pairs.labelled]]] = Outcome.IGNORED
     partners, found_at = np.full(len(scores), -1), np.full(len(counted), -np.inf)
-    pairs = pairs.where(counted[pairs.labelled])
-    while len(pairs.found):
-        # Settled: the object is this prediction's first choice, and no better one wants it.
-        hits = pairs.where(_firsts(pairs.found) & _firsts(pairs.labelled))
-        outcomes[hits.found], partners[hits.found], ious[hits.found] = (
-            Outcome.HIT,
-            hits.labelled,
-            hits.iou,
-        )
-        found_at[hits.labelled] = scores[hits.found]
-        pairs = pairs.where((partners[pairs.found] < 0) & (found_at[pairs.labelled] == -np.inf))
+    hits = claim(pairs.where(counted[pairs.labelled]))
+    outcomes[hits.found], partners[hits.found], ious[hits.found] = (
+        Outcome.HIT,
+        hits.labelled,
+        hits.iou,
+    )
+    found_at[hits.labelled] = scores[hits.found]
     return Matches(outcomes, ious, partners, found_at, counted)
 
 

@@ -23,7 +23,7 @@ class Decoded(NamedTuple):
     candidates: Detections
     placement: Placement
     preprocess_ns: int
-    infer_ns: int
+    stage_ns: tuple[int, ...]
     decode_ns: int
 
 
@@ -31,6 +31,7 @@ class Pipeline:
     def __init__(self, session: Session, spec: ModelSpec, allow_code: bool = False) -> None:
         self.session, self.spec = session, spec
         self.feeder = Feeder(session.model, session.inputs, spec)
+        self.shapes: dict[str, tuple[int, ...]] = {}  # of the last inputs and outputs
         self._family = family_of(spec, allow_code)
 
     def decode(self, images: list[Array]) -> list[Decoded]:
@@ -50,7 +51,7 @@ class Pipeline:
         started = perf_counter_ns()
         feeds = self.feeder([picture for picture, _ in fitted])
         fed = perf_counter_ns()
-        stored = self.session.infer(feeds)
+        stored, stage_ns = self.session.timed(feeds)
         inferred = perf_counter_ns()
         outputs, slots = self.session.real(stored), self.feeder.image.batch or len(fitted)
         try:
@@ -70,10 +71,11 @@ class Pipeline:
             cause = f"has outputs that the {self.spec.decoder} decoder cannot read ({error})"
             fix = "Check the decoder and its settings with `edgeviewer inspect`."
             raise EdgeviewerError(self.session.model, cause, fix) from error
-        spans = (fed - started, inferred - fed, perf_counter_ns() - inferred)
-        feed_ns, infer_ns, decode_ns = (span // len(fitted) for span in spans)
+        self.shapes = {name: tensor.shape for name, tensor in (feeds | stored).items()}
+        spans = (fed - started, perf_counter_ns() - inferred, *stage_ns)
+        feed_ns, decode_ns, *shares = (span // len(fitted) for span in spans)
         return [
-            Decoded(one, placement, fit_ns + feed_ns, infer_ns, decode_ns)
+            Decoded(one, placement, fit_ns + feed_ns, tuple(shares), decode_ns)
             for one, (_, placement) in zip(candidates, fitted, strict=True)
         ]
 

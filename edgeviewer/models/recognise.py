@@ -163,6 +163,12 @@ def _defaults(
 
 
 def _from_exporter(metadata: Metadata, from_outputs: Findings) -> Findings:
+    if isinstance(stated := metadata.get("preprocessing"), dict):  # written by our own exports
+        return {
+            name: (stated[name], "metadata")
+            for name in ("resize", "sampling", "crop_fraction")
+            if name in stated
+        }
     if "ultralytics" not in str(metadata.get("author", "")).lower():
         return {}
     settings: Settings = {"resize": "letterbox"}

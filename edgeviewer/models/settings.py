@@ -4,24 +4,28 @@ import difflib
 import json
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import tomli_w
+from msgspec.structs import replace
 
 from edgeviewer.core.documents import read_json
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import read_text, write_bytes
+from edgeviewer.core.files import absolute, read_text, write_bytes
 from edgeviewer.models.labels import read_labels
 from edgeviewer.models.spec import ModelSpec, Settings
 
 SPEC_VERSION = 1
 _NAMES = ModelSpec.__struct_fields__
-_NAME_LISTS = ("labels", "outputs", "class_map")
+_NAME_LISTS = ("labels", "outputs", "class_map", "libraries", "stages")
 
 
 def spec_path(model: Path) -> Path:
+    if model.suffix.lower() == ".toml":  # a model of several stages is its spec
+        return model
     return model.with_name(model.name + ".edgeviewer.toml")
 
 
@@ -58,7 +62,7 @@ def parse_setting(name: str, text: str) -> Settings:
             value = [_numbers(level) for level in text.split(";") if level.strip()]
         elif name in ("mean", "scale", "strides", "variances"):
             value = _numbers(text)
-        elif name in ("labels", "outputs"):
+        elif name in ("labels", "outputs", "libraries", "stages"):
             value = [part.strip() for part in text.split(",")] if text else []
         elif name == "class_map":
             pairs = (part.split(":") for part in text.split(",") if part.strip())
@@ -93,6 +97,8 @@ def _numbers(text: str) -> list[float]:
 
 
 def format_setting(name: str, value: Any) -> str:
+    if name == "stages":
+        return msgspec.json.encode(value).decode() if value else ""
     names = [*value, *value.values()] if isinstance(value, dict) else value
     if name in _NAME_LISTS and any(re.search(r"[,:\[{]|^ | $", one) for one in names):
         return json.dumps(value, ensure_ascii=False)
@@ -119,18 +125,30 @@ def read_settings(path: Path) -> Settings:
         raise EdgeviewerError(path, "was saved by a newer edgeviewer", "Upgrade edgeviewer.")
     if isinstance(stated.get("labels"), str):
         stated["labels"] = read_labels(path.parent / stated["labels"])
-    settings = checked(stated, path)
-    if settings.get("script"):
-        settings["script"] = str(path.absolute().parent / settings["script"])
-    return settings
+    return _with_paths(checked(stated, path), lambda file: str(absolute(path.parent / file)))
 
 
 def save_settings(settings: Settings, path: Path, *, overwrite: bool = False) -> None:
-    stored = {"version": SPEC_VERSION, **settings}
-    folder = path.absolute().parent
-    if stored.get("script") and Path(settings["script"]).is_relative_to(folder):
-        stored["script"] = Path(settings["script"]).relative_to(folder).as_posix()
+    folder = absolute(path.parent)
+
+    def nearby(file: str) -> str:
+        return (
+            Path(file).relative_to(folder).as_posix() if Path(file).is_relative_to(folder) else file
+        )
+
+    stored = msgspec.to_builtins({"version": SPEC_VERSION} | _with_paths(settings, nearby))
     write_bytes(path, tomli_w.dumps(stored).encode(), overwrite=overwrite)
+
+
+def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
+    """In a spec file, other files are named from its folder."""
+    spec = ModelSpec().updated(settings)
+    changed = {
+        "script": spec.script and change(spec.script),
+        "libraries": tuple(map(change, spec.libraries)),
+        "stages": tuple(replace(stage, file=change(stage.file)) for stage in spec.stages),
+    }
+    return {name: changed.get(name, value) for name, value in settings.items()}
 
 
 def _from_mnn_config(path: Path) -> Settings:

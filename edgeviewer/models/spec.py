@@ -18,6 +18,15 @@ _Finite = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _PerChannel = Annotated[tuple[_Finite, ...], Meta(min_length=1, max_length=4)]
 
 
+class Stage(Struct, frozen=True, forbid_unknown_fields=True):
+    """`inputs` names the earlier tensor for an input that is called something else."""
+
+    name: str
+    file: str
+    backend: str = ""
+    inputs: dict[str, str] = {}
+
+
 class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """docs/models.md explains each setting. A pixel x in 0..255 becomes (x - mean) * scale."""
 
@@ -57,13 +66,22 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     first_class_number: int = 0
     class_map: dict[str, str] = {}
 
+    backend: str = ""
+    threads: Annotated[int, Meta(ge=0, le=1024)] = 0
+    batch: Annotated[int, Meta(ge=0, le=4096)] = 0
+    compile_cache: bool = False
+    libraries: tuple[str, ...] = ()
+    stages: tuple[Stage, ...] = ()
+
     @property
     def task(self) -> Task:
         return "classify" if self.decoder == "classifier" else "detect"
 
     def updated(self, settings: Settings) -> "ModelSpec":
         """Checks names, types and ranges; raises msgspec.ValidationError."""
-        return msgspec.convert(msgspec.structs.asdict(self) | settings, ModelSpec, strict=False)
+        return msgspec.convert(
+            msgspec.structs.asdict(self) | settings, ModelSpec, strict=False, from_attributes=True
+        )
 
 
 Source = Literal["user", "file", "measured", "assumed"]

@@ -1,9 +1,9 @@
 """A run with its figures. They are derived on demand and never stored."""
 
+import dataclasses
 from functools import cached_property
 from typing import Any, Self, get_args
 
-import msgspec
 import numpy as np
 
 from edgeviewer.core import classes
@@ -172,6 +172,17 @@ class Evaluation:
             )
         return label
 
+    @property
+    def steps(self) -> dict[str, str]:
+        """The title of each column of the timings."""
+        stages = self.run.info.model.used.stages if self.run.info.model else ()
+        return latency.STEPS | {f"stage {name}": f"Stage {name}" for name, _ in stages}
+
+    @property
+    def inference_p50_ms(self) -> float | None:
+        timings = self.timings_ns(alone=True)
+        return float(np.median(latency.step_ms(timings, "infer"))) if len(timings) else None
+
     def timings_ns(self, alone: bool) -> Array:
         results = self.run.results
         chosen: Array = results.timings_ns[(results.alone == alone) & bool(self.run.info.model)]
@@ -226,7 +237,7 @@ class Evaluation:
         times = {
             name: {
                 step: one._asdict()
-                for step, one in latency.summarise(self.timings_ns(alone)).items()
+                for step, one in latency.summarise(self.timings_ns(alone), self.steps).items()
             }
             for name, alone in (("one_at_a_time", True), ("under_load", False))
         }
@@ -247,10 +258,15 @@ class Evaluation:
             "run": run.path,
             "dataset": self.dataset.about,
             "model": model
-            and {"path": run.info.source, "sha256": model.sha256, "spec": model.setup.settings},
+            and {
+                "path": run.info.source,
+                "sha256": model.sha256,
+                "spec": model.setup.settings,
+                "shapes": model.shapes,
+            },
             "backend": model
-            and msgspec.structs.asdict(model.used)
-            | {"workers": model.workers, "batch": model.batch},
+            and dataclasses.asdict(model.used)
+            | {"choice": model.choice or None, "workers": model.workers, "batch": model.batch},
             "diagnosis": model and model.diagnosis,
             "latency_ms": model
             and times | {"load": model.load_ns / 1e6, "first_call": model.first_call_ns / 1e6},

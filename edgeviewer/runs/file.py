@@ -35,7 +35,7 @@ CREATE TABLE images (
 CREATE TABLE results (
     position INTEGER PRIMARY KEY, decode_ns INTEGER NOT NULL, preprocess_ns INTEGER NOT NULL,
     infer_ns INTEGER NOT NULL, postprocess_ns INTEGER NOT NULL, alone INTEGER NOT NULL,
-    detections BLOB NOT NULL
+    stages_ns BLOB NOT NULL, detections BLOB NOT NULL
 );
 CREATE TABLE failures (position INTEGER PRIMARY KEY, error TEXT NOT NULL);
 """
@@ -165,13 +165,14 @@ def create(path: Path, info: RunInfo, dataset: Dataset, *, overwrite: bool = Fal
 def append(path: Path, results: Results) -> None:
     done = results.done.tolist()
     columns = (
-        *results.timings_ns.T.tolist(),
+        *results.timings_ns[:, : len(STEPS)].T.tolist(),
         results.alone.tolist(),
+        [row.tobytes() for row in results.timings_ns[:, len(STEPS) :].astype("<i8")],
         _blobs(results.detections, results.done),
     )
     with _connected(path, path, write=True) as database:
         database.executemany(
-            "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", zip(done, *columns, strict=True)
+            "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)", zip(done, *columns, strict=True)
         )
         database.executemany("DELETE FROM failures WHERE position = ?", zip(done))
         database.executemany("REPLACE INTO failures VALUES (?, ?)", results.errors.items())
@@ -226,8 +227,11 @@ def read(path: Path) -> Run:
             ),
         )
         rows = database.execute("SELECT * FROM results ORDER BY position").fetchall()
-        numbers = np.array([row[:-1] for row in rows], np.int64).reshape(-1, len(STEPS) + 2)
-        done = numbers[:, 0]
+        numbers = np.array([row[:-2] for row in rows], np.int64).reshape(-1, len(STEPS) + 2)
+        done, stage_count = numbers[:, 0], len(info.model.used.stages) if info.model else 0
+        stages = np.frombuffer(b"".join(row[-2] for row in rows), "<i8").reshape(
+            len(rows), stage_count
+        )
         errors = dict(
             database.execute(
                 "SELECT * FROM failures WHERE position NOT IN (SELECT position FROM results)"
@@ -242,5 +246,7 @@ def read(path: Path) -> Run:
             path,
             info,
             dataset,
-            Results(done, numbers[:, 1:-1], numbers[:, -1] > 0, detections, errors),
+            Results(
+                done, np.hstack([numbers[:, 1:-1], stages]), numbers[:, -1] > 0, detections, errors
+            ),
         )

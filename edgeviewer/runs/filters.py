@@ -77,7 +77,7 @@ def select(evaluation: Evaluation, wanted: ImageFilter, counts: Tally) -> Array:
         )
     if wanted.latency:
         step, alone, low, high = wanted.latency
-        times = step_ms(results.timings_ns, step)
+        times = step_ms(results.timings_ns, step, evaluation.steps)
         keep(results.done[(results.alone == alone) & (times >= low) & (times < high)])
     if wanted.mistakes:
         kept &= counts.mistakes > 0

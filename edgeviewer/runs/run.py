@@ -27,6 +27,14 @@ class ModelRecord(Struct, frozen=True, kw_only=True):
     load_ns: int
     first_call_ns: int
     machine: str
+    shapes: dict[str, tuple[int, ...]]  # of the inputs and outputs, as run
+    choice: str  # why this backend, if it was not the user's pick
+
+    @property
+    def shapes_text(self) -> str:
+        described = [f"{name} {list(shape)}" for name, shape in self.shapes.items()]
+        count = len(self.setup.inputs)
+        return f"{', '.join(described[:count])} → {', '.join(described[count:])}"
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -47,7 +55,7 @@ class Results(Struct, frozen=True, eq=False):
     """For the images in `done`, ascending. `alone` marks timings with one request in flight."""
 
     done: Array
-    timings_ns: Array  # [done, STEPS]
+    timings_ns: Array  # [done, STEPS and then any stages]
     alone: Array
     detections: PerImage[Detections]
     errors: dict[int, str]
@@ -60,14 +68,14 @@ class Results(Struct, frozen=True, eq=False):
 
     @classmethod
     def merged(cls, parts: Sequence["Results"]) -> "Results":
-        parts = [cls.empty(), *parts]
+        timed = [part.timings_ns for part in parts if len(part.done)] or [cls.empty().timings_ns]
         done = np.concatenate([part.done for part in parts])
         order = np.argsort(done)
         rows = Detections.concatenate([part.detections.rows for part in parts])
         images = np.concatenate([part.detections.images for part in parts])
         return cls(
             done[order],
-            np.concatenate([part.timings_ns for part in parts])[order],
+            np.concatenate(timed)[order],
             np.concatenate([part.alone for part in parts])[order],
             PerImage.grouped(rows, images),
             {index: error for part in parts for index, error in part.errors.items()},

@@ -30,7 +30,7 @@ def test_an_edit_changes_the_preview_and_is_saved_on_request(user, tmp_path):
     type_in(user, sheet.form.editors["max_detections"], "2")
     assert sheet.preview.grab().toImage() != before
     type_in(user, sheet.form.editors["width"], "64")
-    assert ("fixed input size" in sheet.problem.text(), sheet.apply.isEnabled()) == (True, False)
+    assert ("cannot be reshaped" in sheet.problem.text(), sheet.apply.isEnabled()) == (True, False)
     type_in(user, sheet.form.editors["width"], "384")
     assert len(list(tmp_path.iterdir())) == 1
     user.click(sheet.save)

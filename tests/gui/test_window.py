@@ -306,7 +306,9 @@ def test_images_can_be_browsed_without_a_model_and_splits_picked(user, tmp_path)
     )
     assert user.rows(user.window.inspector.table) == [["cat", "", "truth"]]
     user.pick(user.window.menus.splits, "train")
-    assert user.window.tabs.tabText(2) == "Dataset check (2)"
+    assert (
+        user.window.tabs.tabText(user.window.tabs.indexOf(user.window.notes)) == "Dataset check (2)"
+    )
 
 
 def test_predictions_made_elsewhere_open_as_a_run(user, demo_run, tmp_path):

@@ -1,12 +1,16 @@
+import itertools
 import json
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pytest
 from PIL import Image
 
 import edgeviewer
+from edgeviewer.runtimes.interpreters import availability
 
 COMMAND = [sys.executable, "-m", "edgeviewer"]
 
@@ -89,3 +93,27 @@ def many_demo_images(root, count):
     for index in range(count):
         (root / f"{index}.jpg").symlink_to(sources[index % len(sources)])
     return root
+
+
+def require(runtime):
+    if not (found := availability(runtime)).available:
+        pytest.skip(f"{found.title}: {found.reason}")
+
+
+def assert_same_detections(ours, theirs, least=0.1, pixels=0.05):
+    """Those that are clearly above `least`, whatever their order."""
+    compared = 0
+    for index in range(len(ours.dataset)):
+        for first, second in itertools.permutations((ours.found.of(index), theirs.found.of(index))):
+            for box, label, score in zip(first.boxes, first.labels, first.scores, strict=True):
+                if score > least:
+                    near = (np.abs(second.boxes - box).max(axis=1) < pixels) & (
+                        second.labels == label
+                    )
+                    assert (np.abs(second.scores[near] - score) < pixels / 10).any(), (
+                        index,
+                        box,
+                        score,
+                    )
+                    compared += 1
+    assert compared

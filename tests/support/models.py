@@ -1,5 +1,9 @@
 """Tiny ONNX models, and real ones with a mistake built in."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
@@ -8,7 +12,9 @@ from edgeviewer.core.backend import Backend
 from edgeviewer.models.labels import map_classes
 from edgeviewer.models.pipeline import Pipeline
 from edgeviewer.models.recognise import recognise
-from edgeviewer.runtimes import open_session
+from edgeviewer.runtimes.interpreters import interpreter_for
+from edgeviewer.runtimes.onnx_file import computed_nodes
+from edgeviewer.runtimes.opening import open_session
 
 
 def save_graph(path, nodes, inputs, outputs, constants=None, metadata=None):
@@ -128,3 +134,40 @@ def colour_classifier(path, batch=1, **metadata):
     ]
     shapes = {"image": ("float32", (batch, 3, 8, 8))}, {"logits": ("float32", (batch, 3))}
     return save_graph(path, nodes, *shapes, metadata=metadata)
+
+
+def demo_in_pytorch(folder):
+    script = Path(__file__).with_name("save_demo_in_pytorch.py")
+    subprocess.run(
+        [interpreter_for("pytorch") or sys.executable, "-P", "-B", script, folder],
+        check=True,
+        capture_output=True,
+    )
+    return {suffix: folder / f"demo{suffix}" for suffix in (".pt", ".pt2")}
+
+
+def split_in_two(source, folder, share=0.6):
+    """A backbone and a head, cut after so much of the graph; returns the tensors between them."""
+    model = onnx.shape_inference.infer_shapes(onnx.load(source))
+    nodes = computed_nodes(model.graph)
+    cut = next(i for i in range(int(len(nodes) * share), len(nodes)) if nodes[i].op_type == "Conv")
+    made = {name for node in nodes[:cut] for name in node.output}
+    between = sorted({name for node in nodes[cut:] for name in node.input if name in made})
+    extractor = onnx.utils.Extractor(model)
+    onnx.save(
+        extractor.extract_model([model.graph.input[0].name], between), folder / "backbone.onnx"
+    )
+    head = extractor.extract_model(between, [one.name for one in model.graph.output])
+    head.metadata_props.extend(model.metadata_props)
+    onnx.save(head, folder / "head.onnx")
+    return between
+
+
+def stages_spec(folder, first, second):
+    stages = (("backbone", first), ("head", second))
+    (folder / "both.toml").write_text(
+        "".join(
+            f'[[stages]]\nname = "{n}"\nfile = "{n}.onnx"\nbackend = "{b}"\n' for n, b in stages
+        )
+    )
+    return folder / "both.toml"

@@ -6,6 +6,7 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.models.decoders import (
     anchor_heads,
     classifier,
+    darknet,
     lists,
     nanodet,
     pairs,
@@ -28,6 +29,7 @@ FAMILIES = {
     "yolov7-end2end": tables.YOLOV7_END_TO_END,
     "yolo-end2end": tables.END_TO_END,
     "classifier": classifier.CLASSIFIER,
+    "darknet": darknet.DARKNET,
     "nanodet": nanodet.NANODET,
     "yolov3-raw": anchor_heads.YOLOV3_RAW,
     "yolov5-raw": anchor_heads.YOLOV5_RAW,

@@ -42,3 +42,26 @@ def scaling_model(path, dtype):
     builder.Finish(model.Pack(builder), b"TFL3")
     path.write_bytes(builder.Output())
     return path
+
+
+def doubling_graph(path):
+    """The same as a TensorFlow frozen graph, in protobuf's wire format."""
+
+    def field(number, content):
+        content = content.encode() if isinstance(content, str) else content
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    def attribute(name, value):
+        return field(5, field(1, name) + field(2, value))
+
+    float32 = bytes([6 << 3, 1])
+    shape = field(7, b"".join(field(2, bytes([1 << 3, size])) for size in (1, 8, 8, 3)))
+    image = (
+        field(1, "x")
+        + field(2, "Placeholder")
+        + attribute("dtype", float32)
+        + attribute("shape", shape)
+    )
+    doubled = field(1, "y") + field(2, "AddV2") + field(3, "x") * 2 + attribute("T", float32)
+    path.write_bytes(field(1, image) + field(1, doubled))
+    return path

@@ -1,0 +1,104 @@
+"""Time a model on one backend after another, each in an engine of its own."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeviewer.core.backend import Backend
+from edgeviewer.core.dataset import Dataset, DatasetRequest
+from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, StoppedError
+from edgeviewer.core.places import DEMO_DATASET
+from edgeviewer.datasets import open_dataset
+from edgeviewer.jobs import engine
+from edgeviewer.jobs.inspect import list_backends
+from edgeviewer.jobs.measure import MeasureRequest, Plan, measure
+from edgeviewer.jobs.request import ModelRequest, completed
+from edgeviewer.jobs.watch import Progress, Watch
+from edgeviewer.metrics.changes import agreement
+from edgeviewer.runs.benchmark import Benchmark, Entry, Measurement
+from edgeviewer.runtimes.opening import readers_of
+from edgeviewer.runtimes.registry import Availability
+
+SAMPLE_IMAGES = 16
+_NOT_SWEPT = ("QNN",)  # emulated on most machines, so timed only by name
+
+
+def usable_backends(model: ModelRequest, present: list[Availability]) -> list[Backend]:
+    """Every device and precision that can run it. The first is the default, in float32."""
+    if model.settings.get("stages"):
+        return [model.backend]
+    by_name = {one.runtime: one for one in present}
+    return [
+        dataclasses.replace(model.backend, runtime=name, devices=(device,), precision=precision)  # type: ignore[arg-type]
+        for name in readers_of(model.path)
+        for device in sorted(by_name[name].devices, key=lambda device: device != "CPU")
+        if device not in _NOT_SWEPT and "." not in device
+        for precision in by_name[name].precisions[device]
+    ]
+
+
+def sample_images(dataset: Dataset, count: int = SAMPLE_IMAGES) -> list[int]:
+    readable = np.flatnonzero(dataset.sizes.min(axis=1) > 0)
+    readable = readable[np.linspace(0, len(readable) - 1, min(count, len(readable))).astype(int)]
+    if not (present := [index for index in readable.tolist() if dataset.path(index).is_file()]):
+        raise EdgeviewerError(
+            dataset.source, "has no image that can be read", "See its dataset check."
+        )
+    return present
+
+
+def benchmark(
+    model: ModelRequest,
+    dataset: Dataset | None = None,
+    backends: Sequence[Backend] = (),
+    plan: Plan = Plan(),  # noqa: B008
+    watch: Watch | None = None,
+    observe: Callable[[Benchmark], None] = lambda so_far: None,
+) -> Benchmark:
+    """The first backend is the reference. Without a dataset, the demo's images are used."""
+    watch = watch or Watch()
+    model = completed(model, watch)
+    if dataset is None:
+        dataset, model = (
+            open_dataset(DatasetRequest(DEMO_DATASET / "images")),
+            replace(model, diagnose=False),
+        )
+    backends = (
+        backends
+        or usable_backends(model, list_backends(watch, readers_of(model.path)))
+        or [model.backend]
+    )
+    request = MeasureRequest(model, dataset, sample_images(dataset), plan)
+    result, reference, errors = Benchmark(model.path, []), None, []
+    with suppress(StoppedError):
+        for position, backend in enumerate(backends):
+            progress = Progress(f"Timing {backend or model.path.name}", position, len(backends))
+            watch.report(progress)
+            asked = replace(
+                request,
+                model=replace(model, backend=backend),
+                setup=reference.model.setup if reference else None,
+            )
+            try:
+                measured: Measurement = engine.call(
+                    measure, asked, model.path, Watch(stop=watch.stop)
+                )
+            except ConsentNeededError:
+                raise
+            except EdgeviewerError as error:
+                errors.append(error)
+                result.entries.append(Entry(backend, None, error=str(error)))
+            else:
+                reference = reference or measured
+                has_boxes = measured.model.setup.spec.task == "detect"
+                result.entries.append(
+                    Entry(backend, measured, agreement(reference.found, measured.found, has_boxes))
+                )
+            observe(result._replace(entries=list(result.entries)))
+    if reference is None:
+        watch.check()
+        raise errors[0]
+    return result

@@ -1,0 +1,145 @@
+"""Reading and editing ONNX graphs. The onnx package is slow to import, so each use asks for it."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from edgeviewer.runtimes.native import free_where_unset
+from edgeviewer.runtimes.session import Shape, TensorInfo, Tensors, blamed_on
+
+
+def with_weights(model: Path) -> list[Path]:
+    beside = (model.with_name(model.name + end) for end in (".data", "_data"))
+    return [model, *(weights for weights in beside if weights.is_file())]
+
+
+def load(model: Path, shapes: dict[str, Shape] | None = None, weights: bool = True) -> Any:
+    import onnx
+
+    with blamed_on(model, "is not a readable ONNX model", "Export it again."):
+        loaded = onnx.load(model, "protobuf", weights)
+        if not loaded.graph.node:
+            raise ValueError("it has no nodes")
+    if shapes:
+        for value in loaded.graph.input:
+            dimensions = value.type.tensor_type.shape.dim
+            for axis, size in enumerate(shapes.get(value.name, ())):
+                if size:
+                    dimensions[axis].dim_value = size
+                else:
+                    dimensions[axis].dim_param = f"free{axis}"
+        del loaded.graph.value_info[:]
+        for value in loaded.graph.output:
+            for axis, dimension in enumerate(value.type.tensor_type.shape.dim):
+                dimension.dim_param = f"{value.name}{axis}"
+    return loaded
+
+
+def reshaped(model: Path, shapes: dict[str, Shape]) -> bytes:
+    return bytes(load(model, shapes).SerializeToString())
+
+
+def describe(model: Path) -> tuple[list[TensorInfo], list[TensorInfo], dict[str, str]]:
+    """Inputs, outputs and metadata."""
+    import onnx
+
+    loaded = load(model, weights=False)
+    constants = {one.name for one in loaded.graph.initializer}
+
+    def described(values: Any) -> list[TensorInfo]:
+        return [
+            TensorInfo(
+                one.name,
+                free_where_unset(size.dim_value for size in one.type.tensor_type.shape.dim),
+                onnx.helper.tensor_dtype_to_np_dtype(one.type.tensor_type.elem_type or 1).name,
+            )
+            for one in values
+            if one.name not in constants
+        ]
+
+    metadata = {one.key: one.value for one in loaded.metadata_props}
+    return described(loaded.graph.input), described(loaded.graph.output), metadata
+
+
+def pool_strided_slices(graph: Any) -> None:
+    """Every nth row or column, as in YOLOX's first layer, becomes a pooling with that stride.
+
+    ncnn has no strided slice.
+    """
+    from onnx import helper, numpy_helper
+
+    constants = {one.name: one for one in graph.initializer}
+    constants |= {
+        node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"
+    }
+    nodes = []
+    for node in graph.node:
+        nodes.append(node)
+        if (
+            node.op_type != "Slice"
+            or len(node.input) < 5
+            or not constants.keys() >= set(node.input[3:])
+        ):
+            continue
+        axes, steps = (numpy_helper.to_array(constants[name]).tolist() for name in node.input[3:])
+        if max(steps) > 1 and min(steps) > 0 and set(axes) <= {2, 3}:
+            strides = [dict(zip(axes, steps, strict=True)).get(axis, 1) for axis in (2, 3)]
+            result, node.output[0] = node.output[0], f"{node.output[0]} unstrided"
+            del node.input[4]
+            nodes.append(
+                helper.make_node(
+                    "MaxPool", node.output, [result], kernel_shape=[1, 1], strides=strides
+                )
+            )
+    del graph.node[:]
+    graph.node.extend(nodes)
+
+
+def computed_nodes(graph: Any) -> list[Any]:
+    """Those that depend on the input's values, in order."""
+    reached, nodes = {one.name for one in graph.input} - {one.name for one in graph.initializer}, []
+    for node in graph.node:
+        if node.op_type != "Shape" and reached.intersection(node.input):
+            reached.update(node.output)
+            nodes.append(node)
+    return nodes
+
+
+def with_every_output(model: Path, shapes: dict[str, Shape]) -> bytes:
+    loaded = load(model, shapes)
+    graph = loaded.graph
+    names = [
+        name
+        for node in computed_nodes(graph)
+        if node.op_type != "QuantizeLinear"
+        for name in node.output
+        if name
+    ]
+    finals = [one.name for one in graph.output]
+    del graph.output[:]
+    for name in dict.fromkeys(names + finals):
+        graph.output.add().name = name
+    return bytes(loaded.SerializeToString())
+
+
+@lru_cache(maxsize=8)
+def _float_names(model: Path, modified: int) -> dict[str, str]:
+    """For each dequantised tensor, the tensor that was quantised to make it."""
+    graph = load(model, weights=False).graph
+    quantised = {
+        node.output[0]: node.input[0] for node in graph.node if node.op_type == "QuantizeLinear"
+    }
+    finals = {one.name for one in graph.output}
+    return {
+        node.output[0]: quantised[node.input[0]]
+        for node in graph.node
+        if node.op_type == "DequantizeLinear"
+        and node.input[0] in quantised
+        and node.output[0] not in finals
+    }
+
+
+def as_float_graph(tensors: Tensors, model: Path) -> Tensors:
+    """A quantised tensor under the name that it has in the float model, and with its rounding."""
+    names = _float_names(model, model.stat().st_mtime_ns)
+    return {names.get(name, name): tensor for name, tensor in tensors.items()}

@@ -1,0 +1,128 @@
+"""From a file and a backend to a session: choosing the runtime, converting, and loading."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from edgeviewer.core.backend import Backend, Precision
+from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, reading, writing
+from edgeviewer.core.files import sha256
+from edgeviewer.core.places import cache_folder
+from edgeviewer.runtimes import conversion, onnx_file
+from edgeviewer.runtimes.interpreters import availability, interpreter_for
+from edgeviewer.runtimes.native import Loading
+from edgeviewer.runtimes.registry import (
+    MODEL_SUFFIXES,
+    PYTORCH_SUFFIXES,
+    RUNTIMES,
+    runtime_called,
+    session_class,
+)
+from edgeviewer.runtimes.remote import RemoteSession
+from edgeviewer.runtimes.session import Session, Shape
+
+
+def _format_for(model: Path, runtime: str) -> str | None:
+    """The model's own, or else one that it converts to."""
+    formats = (model.suffix.lower(), *conversion.targets_of(model))
+    return next((one for one in formats if one in RUNTIMES[runtime].suffixes), None)
+
+
+def readers_of(model: Path) -> list[str]:
+    """Those that need no conversion come first."""
+    able = [name for name in RUNTIMES if _format_for(model, name)]
+    return sorted(able, key=lambda name: model.suffix.lower() not in RUNTIMES[name].suffixes)
+
+
+def check_consent(model: Path, allow_code: bool) -> None:
+    if model.suffix.lower() in PYTORCH_SUFFIXES and not allow_code:
+        fix = "If you trust where it came from, allow it to run (--allow-code)."
+        raise ConsentNeededError(
+            model, "is a PyTorch file, which can run any code when loaded", fix
+        )
+
+
+def _default_runtime(model: Path, python: str) -> str:
+    direct = [name for name in RUNTIMES if model.suffix.lower() in RUNTIMES[name].suffixes]
+    for name in direct if len(direct) > 1 else ():
+        with suppress(EdgeviewerError):
+            if (
+                availability(name, python).available
+                if interpreter_for(name, python)
+                else session_class(name)
+            ):
+                return name
+    return direct[0]
+
+
+def open_session(
+    model: Path,
+    backend: Backend,
+    shapes: dict[str, Shape] | None = None,
+    allow_code: bool = False,
+    size: tuple[int, int] | None = None,
+) -> Session:
+    """`shapes` reshape inputs; None in one leaves that dimension free.
+
+    `size` is the width and height at which to convert a PyTorch model that does not state its own.
+    """
+    with reading(model):
+        model.open("rb").close()
+    if not (readers := readers_of(model)):
+        fix = f"Open a file that ends in {', '.join(MODEL_SUFFIXES)}."
+        raise EdgeviewerError(model, "is not in a model format that edgeviewer runs", fix)
+    if backend.precision not in (None, *get_args(Precision)):
+        raise EdgeviewerError(backend.precision, "is not a precision", "Choose f32, f16 or bf16.")
+    check_consent(model, allow_code)
+    backend = replace(backend, runtime=backend.runtime or _default_runtime(model, backend.python))
+    title, shapes = runtime_called(backend.runtime).title, shapes or {}
+    if not (suffix := _format_for(model, backend.runtime)):
+        fix = f"Choose the backend {' or '.join(readers)}."
+        raise EdgeviewerError(model, f"{title} does not read {model.suffix} files", fix)
+    python = interpreter_for(backend.runtime, backend.python)
+    native = None if python else session_class(backend.runtime)  # fails before a slow conversion
+
+    path = model
+    if suffix != model.suffix.lower():
+        reads_onnx = suffix == ".onnx"  # then PyTorch converts it, not this runtime's Python
+        path = conversion.converted(
+            model, suffix, shapes, "" if reads_onnx else backend.python, size
+        )
+    # OpenCV tells nothing about a model, and ncnn's format has no place for metadata.
+    described = path if suffix == ".onnx" else model
+    needs_telling = backend.runtime in ("opencv", "ncnn") and described.suffix.lower() == ".onnx"
+    declared, _, metadata = onnx_file.describe(described) if needs_telling else ([], [], {})
+    loading = Loading(
+        title,
+        shapes if path == model or backend.runtime == "ncnn" else {},
+        tuple(declared),
+        _compile_cache(path, backend, shapes),
+    )
+    try:
+        session = (
+            native(path, backend, loading)
+            if native
+            else RemoteSession(path, backend, loading, python)
+        )
+    except EdgeviewerError as error:
+        if path == model or error.source != str(path):
+            raise
+        raise EdgeviewerError(
+            model, f"was converted to {suffix}, but {error.cause}", error.fix
+        ) from error
+    session.metadata = metadata | session.metadata
+    if path != model:
+        session.model, session.files = model, onnx_file.with_weights(model)
+    return session
+
+
+def _compile_cache(model: Path, backend: Backend, shapes: dict[str, Shape]) -> str:
+    if not backend.compile_cache:
+        return ""
+    key = f"{sha256(onnx_file.with_weights(model))} {backend.runtime} {backend.precision} {shapes}"
+    folder = cache_folder() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return str(folder)
