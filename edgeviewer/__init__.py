@@ -15,14 +15,17 @@ if TYPE_CHECKING:
         Watch,
         backends,
         bench,
+        compare,
         convert,
         export,
         inspect,
         open_dataset,
         open_run,
+        quantize,
         resume,
         run,
         score,
+        validate,
     )
 
 __all__ = [
@@ -35,14 +38,17 @@ __all__ = [
     "__version__",
     "backends",
     "bench",
+    "compare",
     "convert",
     "export",
     "inspect",
     "open_dataset",
     "open_run",
+    "quantize",
     "resume",
     "run",
     "score",
+    "validate",
 ]
 
 

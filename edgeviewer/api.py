@@ -12,7 +12,9 @@ from edgeviewer.core.places import DEMO_MODEL as DEMO_MODEL
 from edgeviewer.jobs import convert as converting
 from edgeviewer.jobs import evaluate, reopen
 from edgeviewer.jobs import export as exporting
+from edgeviewer.jobs import quantize as quantising
 from edgeviewer.jobs import score as scoring
+from edgeviewer.jobs import validate as validating
 from edgeviewer.jobs.benchmark import benchmark
 from edgeviewer.jobs.inspect import inspect_model, list_backends
 from edgeviewer.jobs.measure import Plan
@@ -22,8 +24,11 @@ from edgeviewer.models.settings import checked
 from edgeviewer.models.spec import Settings
 from edgeviewer.render.style import Style as Style
 from edgeviewer.runs.benchmark import Benchmark
+from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation as Evaluation
 from edgeviewer.runs.run import ModelRecord
+from edgeviewer.runs.validation import Validation
+from edgeviewer.runtimes.onnx_quantize import Variant
 from edgeviewer.runtimes.registry import Availability
 
 PathLike = str | Path
@@ -199,6 +204,63 @@ def convert(
         request,
         Path(output),
         _opened(dataset) if dataset else None,
+        overwrite=overwrite,
+        watch=watch,
+    )
+
+
+def compare(first: PathLike | Evaluation, second: PathLike | Evaluation) -> Comparison:
+    """See its `summary(threshold)`."""
+    ours, theirs = (
+        run if isinstance(run, Evaluation) else open_run(run) for run in (first, second)
+    )
+    return Comparison(ours, theirs)
+
+
+def validate(
+    model: PathLike,
+    inputs: PathLike,
+    against: PathLike,
+    *,
+    backend: str = "",
+    limit: int = validating.DEFAULT_SAMPLES,
+    threshold: float | None = None,
+    layers: bool = False,
+    allow_code: bool = False,
+    watch: Watch | None = None,
+) -> Validation:
+    """`model` and `against` are models, or places that hold their outputs."""
+    tested, reference = (
+        str(side)
+        if validating.is_stored(str(side))
+        else _request(side, Backend.parse(runtime), None, allow_code)
+        for side, runtime in ((model, backend), (against, ""))
+    )
+    given = validating.inputs_at(DatasetRequest(Path(inputs)))
+    return validating.validate(
+        validating.ValidateRequest(tested, reference, *given, limit, threshold, layers), watch=watch
+    )
+
+
+def quantize(
+    model: PathLike,
+    dataset: PathLike | Dataset,
+    output: PathLike,
+    *,
+    variant: Variant = "int8",
+    max_drop: float | None = 1,
+    settings: Settings | None = None,
+    allow_code: bool = False,
+    overwrite: bool = False,
+    watch: Watch | None = None,
+) -> quantising.Quantised:
+    request = _request(model, Backend(), settings, allow_code)
+    return quantising.quantize(
+        request,
+        _opened(dataset),
+        Path(output),
+        variant=variant,
+        max_drop=max_drop,
         overwrite=overwrite,
         watch=watch,
     )

@@ -15,6 +15,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_users_own_folder(tmp_path_factory):
+    os.environ["EDGEVIEWER_HOME"] = str(tmp_path_factory.mktemp("shared home"))
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """Each test has its own data folder, and must leave no process or thread behind."""

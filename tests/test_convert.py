@@ -30,6 +30,19 @@ def test_what_was_diagnosed_travels_with_a_converted_model(tmp_path, demo_run, s
     assert "already exists" in cli("convert", source, "-o", output).err
 
 
+def test_a_mistranslated_graph_is_never_run_as_if_it_were_right(tmp_path):
+    require("ncnn")
+    source = models.with_input_change(
+        DEMO_MODEL, tmp_path / "m.onnx", swap=True
+    )  # pnnx botches Gather
+    done = cli("run", source, DEMO_DATASET, "--backend", "ncnn", "--set", "channels=bgr", "--json")
+    assert "gives other answers once converted" in done.err or done.json["metrics"]["ap"] > 0.73
+    converted = cli("convert", source, DEMO_DATASET, "-o", tmp_path / "m.param")
+    assert (converted.status, "DIFFER" in converted.out) == (
+        (1, True) if done.status else (0, False)
+    )
+
+
 def test_picking_a_runtime_converts_once(home):
     require("mnn")
     assert edgeviewer.inspect(DEMO_MODEL, backend="mnn").setup.source_of("labels") == "file"
@@ -42,7 +55,10 @@ def test_picking_a_runtime_converts_once(home):
 @pytest.mark.parametrize("suffix", [".mnn", ".param", ".tflite"])
 def test_a_conversion_that_fails_writes_nothing(tmp_path, suffix):
     require(RUNTIME_OF.get(suffix, "onnxruntime"))
-    nodes = [helper.make_node("Det", ["image"], ["logits"])]
+    nodes = [
+        helper.make_node("Hardmax", ["image"], ["peaks"]),
+        helper.make_node("Det", ["peaks"], ["logits"]),
+    ]
     source = models.save_graph(
         tmp_path / "m.onnx",
         nodes,
@@ -66,9 +82,8 @@ def test_the_demo_agrees_through_pytorch(pytorch_demo, demo_run, tmp_path, sourc
     require("executorch" if target == ".pte" else "pytorch")
     model = pytorch_demo[source]
     if target:
-        assert edgeviewer.convert(
-            model, model := tmp_path / f"new{target}", DEMO_DATASET, allow_code=True
-        ).agrees
+        model = tmp_path / f"new{target}"
+        assert edgeviewer.convert(pytorch_demo[source], model, DEMO_DATASET, allow_code=True).agrees
     assert_same_detections(
         edgeviewer.run(model, DEMO_DATASET, allow_code=not target, diagnose=False), demo_run
     )

@@ -11,6 +11,7 @@ from onnx import helper
 
 from edgeviewer import EdgeviewerError
 from edgeviewer.core.objects import Detections
+from edgeviewer.models.decoders import FAMILIES
 from edgeviewer.models.postprocess import finish
 from edgeviewer.models.preprocess import Placement
 from edgeviewer.models.spec import ModelSpec
@@ -201,6 +202,11 @@ def test_two_classes_are_not_taken_for_a_table(tmp_path, rows, columns, transpos
         tmp_path / "model.onnx", output.mT if transposed else output, names={0: "cat", 1: "dog"}
     )
     assert detect(model)[1] == FOUND
+
+
+def test_a_spec_need_not_count_the_classes():
+    found = FAMILIES["yolov5"].decode({"rows": v5()}, ModelSpec(decoder="yolov5"), (64, 64))
+    assert found.labels.tolist() == [DOG]
 
 
 def test_pose_key_points_are_not_classes(tmp_path):

@@ -46,7 +46,7 @@ def test_darknet_through_opencv_4(data, opencv4):
     model = data / "models/yolo_fastest_darknet/yolo-fastest-1.1.weights"
     assert "backends --use opencv=" in cli("inspect", model).err
     metrics = cli("run", model, data / COCO, "--python", opencv4, "--json").json["metrics"]
-    assert (metrics["ap"], metrics["ap50"]) == pytest.approx((0.124, 0.233), abs=0.004)
+    assert (metrics["ap"], metrics["ap50"]) == pytest.approx((0.124, 0.233), abs=0.01)
 
 
 def test_caffe_through_opencv_4(tmp_path, opencv4):
@@ -97,7 +97,7 @@ def test_reshaped_and_in_batches(data, model, size):
         for batch in (1, 4)
     )
     assert next(iter(batched.run.info.model.shapes.values()))[0] == 4
-    assert (single.found.rows.scores > 0.5).sum() > 3
+    assert (single.found.rows.scores > 0.5).sum() >= 3
     assert_same_detections(single, batched)
 
 

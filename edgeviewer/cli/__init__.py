@@ -1,6 +1,18 @@
 """The subcommands. Each imports its job only when it runs, so that --help is instant."""
 
-from edgeviewer.cli import backends, bench, convert, export, inspect, run, runs, score
+from edgeviewer.cli import (
+    backends,
+    bench,
+    compare,
+    convert,
+    export,
+    inspect,
+    quantize,
+    run,
+    runs,
+    score,
+    validate,
+)
 
 COMMANDS = (
     run.run,
@@ -9,6 +21,9 @@ COMMANDS = (
     inspect.inspect,
     backends.backends,
     bench.bench,
+    compare.compare,
+    validate.validate,
+    quantize.quantize,
     convert.convert,
     runs.runs,
 )

@@ -19,7 +19,7 @@ _FORMAT_OF_SUFFIX = {".json": "coco", ".csv": "csv"}
     help="Default: by OUTPUT's suffix, else png.",
 )
 @options.overwrite
-@click.option("--threshold", type=click.FloatRange(0, 1), default=0.25, help="Lowest score drawn.")
+@options.threshold
 @click.option("--colour-by", "--color-by", type=options.choice("class", "outcome"), default="class")
 @click.option("--truth/--no-truth", default=True)
 @click.option("--predictions/--no-predictions", default=True)

@@ -35,6 +35,9 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace existing output.")
 images = click.option("--images", type=PATH, help="The images' folder, if it is elsewhere.")
+threshold = click.option(
+    "--threshold", type=click.FloatRange(0, 1), default=0.25, help="The lowest score that counts."
+)
 labels = click.option("--labels", type=PATH, help="Class names, one a line.")
 scoring = _group(
     click.option(

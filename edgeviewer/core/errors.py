@@ -21,12 +21,26 @@ class ConsentNeededError(EdgeviewerError):
     """`source` is code that was not run; asking again with `allow_code` runs it."""
 
 
+class UnknownFamilyError(EdgeviewerError):
+    """The model runs, but no decoder knows its outputs."""
+
+
+class NoLayersError(EdgeviewerError):
+    """Outputs can be compared, but not what is inside."""
+
+
 class RuntimeLostError(EdgeviewerError):
     """The process or device that ran the model has gone, so no further image can be run."""
 
 
 class StoppedError(Exception):
     """The user stopped a job before it had anything to return."""
+
+
+def error_called(name: str, source: str, cause: str, fix: str) -> EdgeviewerError:
+    """One that was raised in another process."""
+    kinds = {kind.__name__: kind for kind in EdgeviewerError.__subclasses__()}
+    return kinds.get(name, EdgeviewerError)(source, cause, fix)
 
 
 @contextmanager

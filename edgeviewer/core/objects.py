@@ -32,6 +32,8 @@ class Mark(NamedTuple):
     row: int  # in the run's predictions, or in its truth
     iou: float = 0
     partner: int = -1  # the truth row that a prediction hit
+    tag: str = ""  # a word that takes the outcome's place, such as "lost"
+    remark: str = ""
 
     @property
     def key(self) -> tuple[bool, int]:

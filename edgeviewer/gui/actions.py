@@ -40,6 +40,14 @@ class Actions:
         self.compile_cache = add(
             "&Compile cache", toggles=lambda on: state.set_backend(compile_cache=on)
         )
+        self.quantise = add("&Quantise…")
+        self.validate = add("&Validate against a model…")
+        self.validate_files = add("Validate against &golden files…")
+        self.compare_file = add("With a run &file…")
+        self.difference = add(
+            "&Difference on one canvas", "D", "vector-difference", toggles=state.show_difference
+        )
+        self.stop_comparing = add("&Stop comparing", does=workbench.stop_comparing)
         self.quit = add("&Quit", "Ctrl+Q", does=window.close)
 
         self.run = add("&Run", "Ctrl+R", does=workbench.run)
@@ -162,6 +170,7 @@ class Actions:
             (self.only_mistakes, state.filter.mistakes),
             (self.one_at_a_time, state.options.workers == 1),
             (self.diagnose, state.options.diagnose),
+            (self.difference, state.shows_difference),
             (self.compile_cache, state.options.backend.compile_cache),
         ):
             action.setChecked(on)
@@ -187,11 +196,26 @@ class Actions:
             ((self.stop,), busy),
             ((self.setup, self.device_list), state.model),
             ((self.benchmark,), state.model and not busy),
+            ((self.validate, self.validate_files), state.model and evaluation and not busy),
+            (
+                (self.quantise,),
+                state.model
+                and state.model.path.suffix.lower() == ".onnx"
+                and evaluation
+                and not busy,
+            ),
+            ((self.compare_file,), has_results and not busy),
+            ((self.stop_comparing,), state.comparison),
+            ((self.difference,), state.comparison and state.comparison.first.task == "detect"),
+            ((self.next_mistake,), accuracy or state.comparison),
             ((self.convert,), state.model and targets_of(state.model.path) and not busy),
             ((self.export_benchmark, self.export_trace), state.benchmark),
             (
                 (self.resume,),
-                run and run.info.model and len(run.results.done) < len(run.dataset) and not busy,
+                run
+                and run.info.model
+                and len(run.results.done) < len(run.dataset)
+                and not (busy or state.comparison),
             ),
             ((self.export_run, self.delete_run), run and run.path and not busy),
             ((self.copy_command,), state.command),
@@ -202,7 +226,7 @@ class Actions:
             ((*viewing, self.export_image), state.image is not None),
             ((self.export_png, self.export_bmp), len(state.visible)),
             ((self.export_coco,), has_results and evaluation and evaluation.task == "detect"),
-            ((self.export_csv, self.export_bars, self.next_mistake), accuracy),
+            ((self.export_csv, self.export_bars), accuracy),
             ((self.only_mistakes,), accuracy or state.filter.mistakes),
             ((self.export_curve,), accuracy and accuracy.precision is not None),
             ((self.export_latency, self.export_timings), has_results and run and run.info.model),

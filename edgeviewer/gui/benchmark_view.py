@@ -131,7 +131,7 @@ class BenchmarkView(QStackedWidget):
         shown = [one.times_ms for _, one in timed if np.median(one.times_ms) <= near]
         low, high = (
             0.95 * min(times.min() for times in shown),
-            1.1 * max(np.percentile(times, 95) for times in shown),
+            1.1 * max(min(np.percentile(times, 95), 1.5 * np.median(times)) for times in shown),
         )
         edges = np.linspace(low, high, 90)
         for index, entry in timed:

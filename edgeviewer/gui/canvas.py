@@ -99,6 +99,11 @@ class Canvas(QWidget):
         self.zoomed.emit()
         self.update()
 
+    def follow(self, other: "Canvas") -> None:
+        """Take another's zoom and position."""
+        self._chosen_view = other._chosen_view
+        self.update()
+
     def fit(self) -> None:
         self._set_view(None)
 

@@ -18,6 +18,7 @@ from edgeviewer.jobs.export import Exported, Format
 from edgeviewer.jobs.outputs import check_exports
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file
+from edgeviewer.runs.evaluation import Evaluation
 
 _PICTURES = {".png": "PNG image", ".bmp": "BMP image"}
 _DATA_FILES = {
@@ -66,19 +67,28 @@ class Exports:
             f"export {id(work)}", "Exporting", lambda watch: work(overwrite, watch), done, failed
         )
 
+    def _as_on_screen(self, evaluation: Evaluation) -> Evaluation | export.Compared:
+        comparison = self._state.comparison
+        return (
+            export.Compared(comparison, self._state.shows_difference) if comparison else evaluation
+        )
+
     def image(self) -> None:
         evaluation, index, style = self._state.evaluation, self._state.image, self._state.style
         if not evaluation or index is None:
             return
+        subject = self._as_on_screen(evaluation)
 
         def chosen(path: Path) -> None:
-            if command := commands.export(evaluation, path.parent, path.suffix[1:].lower()):
+            if subject is evaluation and (
+                command := commands.export(evaluation, path.parent, path.suffix[1:].lower())
+            ):
                 self._state.command = command + commands.pictures(
                     evaluation, style, self._state.filter, [index]
                 )
             self._write(
                 lambda overwrite, watch: export.export_pictures(
-                    evaluation, {index: path}, style, overwrite, watch
+                    subject, {index: path}, style, overwrite, watch
                 )
             )
 
@@ -92,16 +102,19 @@ class Exports:
         images = self._state.visible.tolist()
         if not evaluation:
             return
+        subject = self._as_on_screen(evaluation)
 
         def chosen(folder: Path) -> None:
-            if command := commands.export(evaluation, folder, format_name):
+            if subject is evaluation and (
+                command := commands.export(evaluation, folder, format_name)
+            ):
                 by_name = images if wanted.latency or wanted.failed else None
                 self._state.command = command + commands.pictures(
                     evaluation, style, wanted, by_name
                 )
             self._write(
                 lambda overwrite, watch: export.export(
-                    evaluation,
+                    subject,
                     folder,
                     format_name,
                     style=style,

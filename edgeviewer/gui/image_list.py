@@ -15,7 +15,8 @@ from edgeviewer.gui.tasks import Tasks
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.thumbnails import Thumbnails
 from edgeviewer.gui.widgets import caption, column, flat_button, label, row, with_role
-from edgeviewer.render.style import OUTCOME_COLOURS
+from edgeviewer.metrics.changes import Change
+from edgeviewer.render.style import OUTCOME_COLOURS, TAG_COLOURS
 from edgeviewer.runs.filters import ImageFilter
 
 
@@ -61,6 +62,14 @@ class _RowPainter(CellPainter):
     def _summary(self, image: int) -> list[tuple[str, str]]:
         evaluation, tally = self._state.evaluation, self._state.tally
         assert evaluation and tally
+        if comparison := self._state.comparison:
+            counts = comparison.changes(self._state.style.threshold).of(image).counts()
+            changed = [
+                (str(count), TAG_COLOURS[kind.word])
+                for kind, count in zip(Change, counts.values(), strict=True)
+                if count and kind != Change.SAME
+            ]
+            return changed or [("no change", "")]
         if image in evaluation.failures:
             return [("failed", "")]
         if evaluation.task == "classify" and tally.shown[image]:
@@ -68,14 +77,14 @@ class _RowPainter(CellPainter):
             outcome = Outcome.HIT if tally.hits[image] else Outcome.FALSE
             return [(name, OUTCOME_COLOURS[outcome] if evaluation.labelled else "")]
         if evaluation.scored_images[image]:
-            counts = {
+            each = {
                 Outcome.HIT: tally.hits,
                 Outcome.FALSE: tally.false,
                 Outcome.MISSED: tally.missed,
             }
             parts = [
                 (str(count[image]), OUTCOME_COLOURS[outcome])
-                for outcome, count in counts.items()
+                for outcome, count in each.items()
                 if count[image]
             ]
             return parts or [("no objects", "")]
@@ -99,7 +108,9 @@ class ImageList(QFrame):
         flow = QFlowLayout(self._chip_area)
         flow.setContentsMargins(0, 0, 0, 0)
         flow.setSpacing(4)
-        self.chips = {name: self._chip(name) for name in ("label", "latency", "mistakes", "failed")}
+        self.chips = {
+            name: self._chip(name) for name in ("label", "latency", "mistakes", "failed", "change")
+        }
         for chip in self.chips.values():
             flow.addWidget(chip)
         self.table = Table("Images", line_heights=3, header=False)
@@ -156,6 +167,7 @@ class ImageList(QFrame):
             and f"{wanted.latency.low_ms:.3g}–{wanted.latency.high_ms:.3g} ms",
             "mistakes": wanted.mistakes and "mistakes",
             "failed": wanted.failed and "failed",
+            "change": wanted.change and wanted.change.word,
         }
         for name, title in titles.items():
             self.chips[name].setText(caption(str(title or ""), 22))

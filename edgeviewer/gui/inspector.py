@@ -10,10 +10,10 @@ from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.widgets import ShortLabel, column, label, tooltip, with_role
 from edgeviewer.metrics.latency import STEPS
-from edgeviewer.render.style import OUTCOME_COLOURS, class_colour
+from edgeviewer.render.style import OUTCOME_COLOURS, TAG_COLOURS, class_colour
 from edgeviewer.runs.evaluation import Evaluation
 
-_COLUMNS = (Column("Class"), Column("Score", 5, numeric=True), Column("Result", 9))
+_COLUMNS = (Column("Class"), Column("Score", 5, numeric=True), Column("Result", 11))
 
 
 class Inspector(QFrame):
@@ -68,12 +68,13 @@ class Inspector(QFrame):
         self._name.setText(PurePosixPath(name).name or "Inspector")
         self._name.setToolTip(tooltip(name))
         self._facts.setText(facts)
-        counts = Counter(
-            mark.outcome for mark in rows if mark.outcome <= Outcome.MISSED and not classifies
+        words = (
+            mark.tag or mark.outcome.name.lower()
+            for mark in rows
+            if mark.tag or mark.outcome <= Outcome.MISSED
         )
-        self._counts.setText(
-            " · ".join(f"{count} {one.name.lower()}" for one, count in sorted(counts.items()))
-        )
+        counts = Counter(() if classifies else words)
+        self._counts.setText(" · ".join(f"{count} {word}" for word, count in counts.items()))
         self._counts.setVisible(bool(counts))
         self._problem.setText(problem.replace("/", "/\N{ZERO WIDTH SPACE}"))
         self._problem.setVisible(bool(problem))
@@ -82,7 +83,9 @@ class Inspector(QFrame):
 def _cells(mark: Mark, classifies: bool) -> tuple[Cell, str, Cell]:
     is_truth = mark.score is None
     result = Cell(mark.outcome.name.lower(), OUTCOME_COLOURS[mark.outcome])
-    if mark.outcome == Outcome.UNSCORED or (
+    if mark.tag:
+        result = Cell(mark.tag, TAG_COLOURS[mark.tag])
+    elif mark.outcome == Outcome.UNSCORED or (
         classifies and (is_truth or mark.outcome == Outcome.IGNORED)
     ):
         result = Cell("truth" if is_truth else "")
@@ -108,7 +111,10 @@ def _facts(evaluation: Evaluation, image: int) -> str:
 
 def _details(mark: Mark) -> str:
     x1, y1, x2, y2 = mark.box
-    lines = [f"{x2 - x1:.0f}×{y2 - y1:.0f} at ({x1:.0f}, {y1:.0f})"]
+    lines = [
+        f"{x2 - x1:.0f}×{y2 - y1:.0f} at ({x1:.0f}, {y1:.0f})",
+        *filter(None, [mark.remark.capitalize()]),
+    ]
     if mark.score is None:
         reasons = {
             Outcome.MISSED: "No prediction above the threshold matches it.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QMenuBar
 
 from edgeviewer.core.backend import FASTEST, Precision
 from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.run_list import describe_run
 from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Choice, Theme
 from edgeviewer.gui.widgets import caption
@@ -43,7 +45,20 @@ class Menus:
         self._bar, self._workbench, self._state = bar, workbench, workbench.state
         a, state = actions, workbench.state
         self._use_python = a.use_python
-        self.model = self._menu("&Model", [a.open_model, a.open_hub, None, a.setup, a.convert])
+        self.model = self._menu(
+            "&Model",
+            [
+                a.open_model,
+                a.open_hub,
+                None,
+                a.setup,
+                a.convert,
+                a.quantise,
+                None,
+                a.validate,
+                a.validate_files,
+            ],
+        )
         self.splits = self._choices(
             "S&plit",
             self._splits,
@@ -107,6 +122,14 @@ class Menus:
             lambda: self._list_backends() if self.backend.isVisible() else None
         )
 
+        self._comparing: list[QAction | None] = [
+            a.compare_file,
+            None,
+            a.difference,
+            a.stop_comparing,
+        ]
+        self.compare = self._menu("&Compare", self._comparing)
+        self.compare.aboutToShow.connect(self._list_runs)
         self.run_options = self._menu(
             "", [a.resume, None, a.one_at_a_time, a.diagnose, None, a.copy_command]
         )
@@ -170,6 +193,7 @@ class Menus:
                     themes,
                 ],
             ),
+            self.compare,
             self.export,
             self._menu("&Help", [a.keys, a.about]),
         ):
@@ -259,6 +283,27 @@ class Menus:
                     menu, caption(title, 90), current == (one.runtime, device), choose
                 ).setEnabled(reads)
         _fill(menu, [None, *self._tuning])
+
+    def _list_runs(self) -> None:
+        """The others on the open dataset."""
+        self.compare.clear()
+        run = self._state.evaluation and self._state.evaluation.run
+        if run and len(run.results.done):
+            others = [
+                one
+                for one in self._state.runs
+                if one.dataset == run.dataset.source.name and one.path != run.path
+            ]
+            for other in others[:12]:
+                name, how, when = describe_run(other)
+                action = self.compare.addAction(
+                    caption(f"With {name} · {how.rpartition(' · ')[2]} · {when}", 80)
+                )
+                action.triggered.connect(partial(self._compare_with, other.path))
+        _fill(self.compare, self._comparing)
+
+    def _compare_with(self, path: Path) -> None:
+        self._workbench.compare_with(path)
 
     def _offer_install(self, runtime: Availability) -> None:
         text = (

@@ -13,7 +13,7 @@ from edgeviewer.gui.workbench import Workbench
 from edgeviewer.runs.file import RunHeader
 
 
-def _lines(run: RunHeader) -> tuple[str, str, str]:
+def describe_run(run: RunHeader) -> tuple[str, str, str]:
     created = datetime.fromisoformat(run.info.created).astimezone()
     when = f"{created:%H:%M}" if created.date() == datetime.now().date() else f"{created:%d %b}"
     state = "" if run.finished >= run.images else f"{run.finished:,}/{run.images:,}"
@@ -33,7 +33,7 @@ class _RowPainter(CellPainter):
     def paint_content(
         self, painter: QPainter, area: QRectF, palette: QPalette, index: Index
     ) -> None:
-        title, about, when = _lines(self._runs.headers[index.row()])
+        title, about, when = describe_run(self._runs.headers[index.row()])
         text, muted = QColor(self._theme.colours.text), QColor(self._theme.colours.muted)
         line = QRectF(area.left() + 10, area.top() + 4, area.width() - 20, area.height() / 2 - 4)
         paint_text(painter, line, when, muted, RIGHT)
@@ -62,7 +62,9 @@ class RunList(Table):
 
     def _refresh(self) -> None:
         self.headers = headers = self._state.runs
-        self.fill([Column("Run")], len(headers), lambda row: ["\n".join(_lines(headers[row]))])
+        self.fill(
+            [Column("Run")], len(headers), lambda row: ["\n".join(describe_run(headers[row]))]
+        )
         current = self._state.evaluation and self._state.evaluation.run.path
         self.choose(
             next((row for row, header in enumerate(headers) if header.path == current), None)

@@ -17,10 +17,12 @@ from edgeviewer.jobs.watch import Progress
 from edgeviewer.render.style import Style
 from edgeviewer.runs import filters
 from edgeviewer.runs.benchmark import Benchmark
+from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.file import RunHeader
 from edgeviewer.runs.filters import ImageFilter, Tally
 from edgeviewer.runs.run import ModelRecord
+from edgeviewer.runs.validation import Validation
 from edgeviewer.runtimes.registry import Availability
 
 
@@ -46,6 +48,7 @@ class State(QObject):
     jobs_changed = Signal()
     runs_changed = Signal()
     benchmark_changed = Signal()
+    validation_changed = Signal()
     noticed = Signal(object)  # a Notice, or None to clear it
     logged = Signal(str)
 
@@ -57,6 +60,10 @@ class State(QObject):
         self.backends: list[Availability] = []
         self.runs: list[RunHeader] = []
         self.benchmark: Benchmark | None = None
+        self.validation: Validation | None = None
+        self.comparison: Comparison | None = None  # then `evaluation` is its first run
+        self.shows_difference = False  # on one canvas, instead of the two runs side by side
+        self.damage: Array = np.zeros(0)  # for each image, while comparing
         self.jobs: dict[str, Progress] = {}
         self.command: list[str] = []  # what repeats the last job on the command line
 
@@ -100,15 +107,30 @@ class State(QObject):
         self.benchmark = benchmark
         self.benchmark_changed.emit()
 
+    def set_validation(self, validation: Validation) -> None:
+        self.validation = validation
+        self.validation_changed.emit()
+
+    def set_comparison(self, comparison: Comparison) -> None:
+        """Goes to the image that changed most."""
+        self.following = False
+        self.set_evaluation(comparison.first, comparison)
+        self.go_to(int(self.visible[0]) if len(self.visible) else 0)
+
+    def show_difference(self, on: bool) -> None:
+        self.shows_difference = on
+        self._refresh_marks()
+
     def set_progress(self, job: str, progress: Progress | None) -> None:
         self.jobs.pop(job, None)
         if progress:
             self.jobs[job] = progress
         self.jobs_changed.emit()
 
-    def set_evaluation(self, evaluation: Evaluation) -> None:
+    def set_evaluation(self, evaluation: Evaluation, comparison: Comparison | None = None) -> None:
         """The place in the dataset and the filters are kept, as far as they still make sense."""
-        before, self.evaluation = self.evaluation, evaluation
+        before, self.evaluation, self.comparison = self.evaluation, evaluation, comparison
+        self.filter = self.filter._replace(change=None)
         same_images = before is not None and (
             before.dataset is evaluation.dataset
             or (before.dataset.root, before.dataset.files)
@@ -141,6 +163,8 @@ class State(QObject):
         if self.evaluation:
             self.tally = filters.tally(self.evaluation, self.style.threshold, self.filter.label)
             self.visible = filters.select(self.evaluation, self.filter, self.tally)
+            if self.comparison:
+                self._order_by_damage(self.comparison)
             done = self.evaluation.run.results.done
             if self.following and len(done):
                 image = int(done[-1])
@@ -155,18 +179,33 @@ class State(QObject):
             self.image_changed.emit()
         self.marks_changed.emit()
 
+    def _order_by_damage(self, comparison: Comparison) -> None:
+        wanted = self.filter
+        self.damage = comparison.damage(self.style.threshold, wanted.change, wanted.label)
+        listed = (
+            np.union1d(self.visible, np.flatnonzero(self.damage))
+            if wanted._replace(label=None, change=None) == ImageFilter()
+            else self.visible
+        )
+        listed = np.intersect1d(
+            listed, comparison.images if wanted.change is None else np.flatnonzero(self.damage)
+        )
+        self.visible = listed[np.argsort(-self.damage[listed], kind="stable")]
+
     def _refresh_marks(self, announce: bool = True, forget_selection: bool = False) -> None:
         self.marks = []
         if self.evaluation and self.image is not None:
-            self.marks = self.evaluation.marks(self.image, self.style.threshold, self.style.label)
+            changed = self.comparison and self.evaluation.task == "detect"
+            source = self.comparison if self.comparison and changed else self.evaluation
+            self.marks = source.marks(self.image, self.style.threshold, self.style.label)
         key = self.selected.key if self.selected and not forget_selection else None
         self.selected = next((mark for mark in self.marks if mark.key == key), None)
         if announce:
             self.marks_changed.emit()
 
     def _position_of(self, image: int | None) -> int | None:
-        at = int(np.searchsorted(self.visible, -1 if image is None else image))
-        return at if at < len(self.visible) and self.visible[at] == image else None
+        found = np.flatnonzero(self.visible == image) if image is not None else ()
+        return next(map(int, found), None)
 
     @property
     def position(self) -> int | None:
@@ -182,19 +221,17 @@ class State(QObject):
             self.marks_changed.emit()
 
     def step(self, forward: bool) -> None:
-        if self.image is not None:
-            beyond = (
-                self.visible[self.visible > self.image]
-                if forward
-                else self.visible[self.visible < self.image][::-1]
-            )
-            self.go_to(int(beyond[0]) if len(beyond) else self.image)
+        if len(self.visible):
+            at = 0 if self.position is None else self.position + (1 if forward else -1)
+            self.go_to(int(self.visible[min(max(at, 0), len(self.visible) - 1)]))
 
     def next_mistake(self) -> None:
-        if self.tally and self.image is not None:
-            wrong = self.visible[self.tally.mistakes[self.visible] > 0]
+        """While comparing, the next image that changed."""
+        if self.tally:
+            onward = np.roll(self.visible, -1 - (-1 if self.position is None else self.position))
+            wrong = onward[(self.damage if self.comparison else self.tally.mistakes)[onward] > 0]
             if len(wrong):
-                self.go_to(int(wrong[np.searchsorted(wrong, self.image, "right") % len(wrong)]))
+                self.go_to(int(wrong[0]))
 
     def select(self, mark: Mark | None) -> None:
         self.selected, self.following = mark, False

@@ -22,6 +22,8 @@ class TopBar(QFrame):
         self.backend = self._picker("chip", menus.backend)
         self.export = self._picker("tray-arrow-up", menus.export)
         self.export.setText("Export")
+        self.compare = self._picker("compare-horizontal", menus.compare)
+        self.compare.setText("Compare")
         self.run = with_role(QToolButton(), "accent")
         self.run.setMinimumWidth(104)
         self.run.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -37,6 +39,7 @@ class TopBar(QFrame):
                 self.run,
                 self._about,
                 None,
+                self.compare,
                 self.export,
                 margins=(10, 6),
                 spacing=8,
@@ -91,4 +94,5 @@ class TopBar(QFrame):
         self.run.setText("Stop" if busy else "Run")
         self.run.setIcon(self._theme.icon("stop" if busy else "play", "white"))
         self.run.setToolTip((self._actions.stop if busy else self._actions.run).toolTip())
+        self.compare.setEnabled(dataset is not None)
         self.export.setEnabled(dataset is not None)

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSlider
+from PySide6.QtWidgets import QFrame, QSizePolicy, QSlider
 
 from edgeviewer.core.files import storable
 from edgeviewer.core.images import read_image
+from edgeviewer.core.objects import Mark
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.canvas import Canvas
 from edgeviewer.gui.state import State
@@ -23,7 +24,13 @@ class Viewer(QFrame):
         super().__init__()
         self._state, self._tasks = state, tasks
         self._shown: tuple[Path, bool] | None = None
-        self.canvas = Canvas(theme)
+        self.canvas, self.second_canvas = Canvas(theme), Canvas(theme)
+        self._titles = ShortLabel("muted"), ShortLabel("muted")
+        self._second_side = frame(column(self._titles[1], self.second_canvas))
+        for title in self._titles:
+            title.setContentsMargins(8, 2, 8, 2)
+            title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._difference = flat_button(actions.difference)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, 100)
         self.slider.setFixedWidth(120)
@@ -39,6 +46,7 @@ class Viewer(QFrame):
             self._place,
             None,
             row(*self._score_parts, margins=(8, 0)),
+            self._difference,
             *map(flat_button, toggles),
             self._zoom,
             flat_button(actions.fit),
@@ -46,10 +54,17 @@ class Viewer(QFrame):
             spacing=3,
         )
         self.bar = frame(controls, "bar")
-        self.setLayout(column(self.bar, self.canvas))
+        sides = row(frame(column(self._titles[0], self.canvas)), self._second_side, spacing=2)
+        for side in (0, 1):
+            sides.setStretch(side, 1)
+        self.setLayout(column(self.bar, sides))
 
         self.slider.valueChanged.connect(lambda value: state.set_style(threshold=value / 100))
-        self.canvas.picked.connect(state.select)
+        self.canvas.picked.connect(lambda mark: self._pick(mark, 0))
+        self.second_canvas.picked.connect(lambda mark: self._pick(mark, 1))
+        self.canvas.zoomed.connect(lambda: self.second_canvas.follow(self.canvas))
+        self.second_canvas.zoomed.connect(lambda: self.canvas.follow(self.second_canvas))
+        self.second_canvas.zoomed.connect(self._show_zoom)
         self.canvas.zoomed.connect(self._show_zoom)
         actions.fit.triggered.connect(self.canvas.fit)
         actions.actual_size.triggered.connect(lambda: self.canvas.zoom_to(1))
@@ -77,6 +92,7 @@ class Viewer(QFrame):
         self._place.setText(f"{position} of {len(state.visible):,}" if state.evaluation else "")
         if not wanted:
             self._shown = None
+            self.second_canvas.show_image(None)
             self.canvas.show_image(
                 None,
                 "No image passes the filters."
@@ -94,7 +110,8 @@ class Viewer(QFrame):
 
     def _loaded(self, image: tuple[Path, bool], pyramid: Pyramid | None, message: str) -> None:
         self._shown = image
-        self.canvas.show_image(pyramid, message)
+        for canvas in (self.canvas, self.second_canvas):
+            canvas.show_image(pyramid, message)
         self._show_marks()
         self._load()
 
@@ -106,8 +123,47 @@ class Viewer(QFrame):
         self._score.setText(f"{state.style.threshold:.2f}")
         for part in self._score_parts:
             part.setVisible(not state.evaluation or state.evaluation.task == "detect")
+        comparison, side_by_side = state.comparison, self._side_by_side
+        self._second_side.setVisible(side_by_side)
+        self._difference.setVisible(comparison is not None)
+        self._titles[0].setVisible(comparison is not None)
+        if comparison:
+            first, second = map(storable, comparison.titles)
+            self._titles[0].setText(first if side_by_side else f"{first} (dashed) → {second}")
+            self._titles[1].setText(second)
         # Until the next picture has loaded, the last one keeps its own boxes.
-        if state.evaluation and self._shown == self._wanted:
+        if not state.evaluation or state.image is None or self._shown != self._wanted:
+            return
+        if comparison and side_by_side:
+            for side, (canvas, run) in enumerate(
+                ((self.canvas, comparison.first), (self.second_canvas, comparison.second))
+            ):
+                marks = run.marks(state.image, state.style.threshold, state.style.label)
+                chosen = state.selected and next(
+                    (one for one in marks if _is_part_of(one, side, state.selected)), None
+                )
+                canvas.show_marks(run.task, marks, state.style, chosen)
+        else:
             self.canvas.show_marks(state.evaluation.task, state.marks, state.style, state.selected)
-            if state.selected:
-                self.canvas.reveal(state.selected)
+        if state.selected:
+            self.canvas.reveal(state.selected)
+
+    @property
+    def _side_by_side(self) -> bool:
+        comparison = self._state.comparison
+        return comparison is not None and not (
+            self._state.shows_difference and comparison.first.task == "detect"
+        )
+
+    def _pick(self, mark: Mark | None, side: int) -> None:
+        if mark and self._side_by_side:
+            mark = next(
+                (change for change in self._state.marks if _is_part_of(mark, side, change)), None
+            )
+        self._state.select(mark)
+
+
+def _is_part_of(mark: Mark, side: int, change: Mark) -> bool:
+    """Whether a prediction of the first (0) or second (1) run is what a change is about."""
+    rows = (change.row, -1) if change.score is None else (change.partner, change.row)
+    return mark.score is not None and mark.row == rows[side]

@@ -22,6 +22,8 @@ from edgeviewer.gui.accuracy_view import AccuracyView
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.banner import Banner
 from edgeviewer.gui.benchmark_view import BenchmarkView
+from edgeviewer.gui.check_tools import CheckTools
+from edgeviewer.gui.compare_view import CompareView
 from edgeviewer.gui.exports import Exports
 from edgeviewer.gui.image_list import ImageList
 from edgeviewer.gui.inspector import Inspector
@@ -36,6 +38,7 @@ from edgeviewer.gui.state import State
 from edgeviewer.gui.status_bar import StatusBar
 from edgeviewer.gui.theme import Choice, Theme
 from edgeviewer.gui.top_bar import TopBar
+from edgeviewer.gui.validation_view import ValidationView
 from edgeviewer.gui.viewer import Viewer
 from edgeviewer.gui.welcome import Welcome
 from edgeviewer.gui.widgets import column, frame, label, row
@@ -59,6 +62,7 @@ class Window(QMainWindow):
         self._prompts = (
             Prompts(self, workbench, actions, theme),
             ModelTools(self, workbench, actions),
+            CheckTools(self, workbench, actions),
         )
 
         self.top_bar, self.banner = TopBar(state, theme, actions, self.menus), Banner(state, theme)
@@ -80,11 +84,16 @@ class Window(QMainWindow):
             BenchmarkView(state, theme, actions),
             StandingsView(workbench, theme),
         )
+        self.compare, self.validation = (
+            CompareView(state, theme),
+            ValidationView(state, theme, actions),
+        )
         self.status = StatusBar(state)
         self._lay_out()
         self._connect_exports(Exports(self, workbench), actions)
         actions.full_screen.triggered.connect(self._toggle_full_screen)
         state.evaluation_changed.connect(self._show_workspace)
+        state.validation_changed.connect(lambda: self._show_tab(self.validation))
         actions.benchmark.triggered.connect(lambda: self._show_tab(self.benchmark))
         state.logged.connect(
             lambda text: self.log.appendPlainText(f"{datetime.now():%H:%M:%S}  {storable(text)}")
@@ -101,6 +110,8 @@ class Window(QMainWindow):
         for title, view in (
             ("Accuracy", self.accuracy),
             ("Latency", self.latency),
+            ("Compare", self.compare),
+            ("Validate", self.validation),
             ("Benchmark", self.benchmark),
             ("All runs", self.standings),
             ("Dataset check", self.notes),
@@ -179,6 +190,8 @@ class Window(QMainWindow):
         if self._pages.currentIndex() == 0:
             self._pages.setCurrentIndex(1)
             self.viewer.canvas.setFocus()
+        if self.state.comparison:
+            self._show_tab(self.compare)
         count = len(self.notes.notes)
         self.tabs.setTabText(
             self.tabs.indexOf(self.notes),

@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject, Signal
 
 from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import DatasetRequest, Protocol
-from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
+from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, UnknownFamilyError
 from edgeviewer.core.files import absolute
 from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
 from edgeviewer.gui import commands
@@ -27,6 +27,7 @@ from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.models.settings import read_settings
 from edgeviewer.models.spec import Settings
 from edgeviewer.runs import file, library
+from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.run import Run
 from edgeviewer.runtimes.opening import readers_of
@@ -159,7 +160,7 @@ class Workbench(QObject):
             then()
 
         def failed(error: Exception) -> None:
-            if isinstance(error, EdgeviewerError) and "no known family" in error.cause:
+            if isinstance(error, UnknownFamilyError):
                 self.state.fail(error, ("Use my decoder…", lambda: self.script_wanted.emit(model)))
             else:
                 self.fail_or_ask(error, lambda code: self.open_model(model.trusting(code), then))
@@ -251,9 +252,46 @@ class Workbench(QObject):
 
         self._replace_view(f"Opening {path.name}", load, opened)
 
+    def compare_with(self, path: Path) -> None:
+        if not self.state.evaluation:
+            return
+        first = (
+            self.state.comparison.originals[0] if self.state.comparison else self.state.evaluation
+        )
+        threshold = self.state.style.threshold
+
+        def done(comparison: Comparison) -> None:
+            self.state.set_comparison(comparison)
+            self.state.notify(
+                Notice("warning", " ".join(comparison.caveats)) if comparison.caveats else None
+            )
+
+        self.state.command = ["compare", str(first.run.path), str(path)]
+        self.start(
+            VIEW,
+            "Comparing",
+            lambda watch: Comparison(first, reopen.open_run(path)).prepared(threshold),
+            done,
+        )
+
+    def stop_comparing(self) -> None:
+        if comparison := self.state.comparison:
+            self.state.notify(None)
+            self._replace_view("Scoring", lambda watch: comparison.originals[0], self._review)
+
     def set_protocol(self, protocol: Protocol) -> None:
         self._protocol = protocol
-        if self.state.evaluation and not self.tasks.is_running(RUN):
+        if comparison := self.state.comparison:
+            (first, second), threshold = comparison.originals, self.state.style.threshold
+            self.start(
+                VIEW,
+                "Scoring",
+                lambda watch: Comparison(Evaluation(first.run, protocol), second).prepared(
+                    threshold
+                ),
+                self.state.set_comparison,
+            )
+        elif self.state.evaluation and not self.tasks.is_running(RUN):
             run = self.state.evaluation.run
             self._replace_view("Scoring", lambda watch: Evaluation(run, protocol), lambda _: None)
 

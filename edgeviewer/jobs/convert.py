@@ -19,15 +19,13 @@ from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.metrics.changes import agreement
 from edgeviewer.models.inputs import find_image_input
 from edgeviewer.models.settings import save_settings, spec_path
-from edgeviewer.models.spec import Settings, Setup
+from edgeviewer.models.spec import FILE_BOUND, Settings, Setup, carried
 from edgeviewer.runs.benchmark import AGREES_FROM, Measurement
 from edgeviewer.runtimes import conversion
 from edgeviewer.runtimes.opening import check_consent, readers_of
 from edgeviewer.runtimes.session import Shape
 
 _WITH_WEIGHTS_FILE = (".xml", ".param")
-# These describe the source file, not the model.
-_LEFT_BEHIND = ("outputs", "backend", "libraries", "compile_cache", "threads")
 
 
 class Converted(NamedTuple):
@@ -50,7 +48,7 @@ def travelling_settings(setup: Setup) -> Settings:
     return {
         name: value
         for name, value in setup.settings.items()
-        if setup.source_of(name) != "assumed" and name not in _LEFT_BEHIND
+        if setup.source_of(name) != "assumed" and name not in FILE_BOUND
     }
 
 
@@ -92,10 +90,9 @@ def convert(
         _convert, (model.path, suffix, shapes, model.backend.python), model.path, watch
     )
 
-    every = {name: value for name, value in setup.settings.items() if name not in _LEFT_BEHIND}
     try:
         result = answers(
-            replace(model, path=made, settings=every, diagnose=False),
+            replace(model, path=made, settings=carried(setup.spec), diagnose=False),
             Backend(readers_of(made)[0], python=model.backend.python),
         )
     except EdgeviewerError as error:

@@ -21,8 +21,8 @@ from typing import IO, Any, Generic, Self, TypeVar, get_type_hints
 
 import msgspec
 
-from edgeviewer.core import codec, errors
-from edgeviewer.core.errors import EdgeviewerError, StoppedError
+from edgeviewer.core import codec
+from edgeviewer.core.errors import EdgeviewerError, StoppedError, error_called
 from edgeviewer.core.files import storable
 from edgeviewer.core.processes import NO_WINDOW, kill_group, last_words
 from edgeviewer.jobs.watch import Progress, Watch
@@ -157,8 +157,7 @@ class Engine(Generic[Request, Result]):
                 result: Result = codec.unpack(data, self._result_type)
                 return result
             if kind == "error":
-                name, *details = codec.unpack(data, list[str])
-                raise getattr(errors, name)(*details)
+                raise error_called(*codec.unpack(data, list[str]))
             event_type, handle = by_kind[kind]
             handle(codec.unpack(data, event_type))
 

@@ -24,6 +24,7 @@ from edgeviewer.jobs.outputs import check_exports
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead, usable_cores
 from edgeviewer.render import overlay
 from edgeviewer.render.style import Style
+from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 
 Format = Literal["png", "bmp", "coco", "csv", "timings"]
@@ -36,8 +37,20 @@ class Exported(NamedTuple):
     failures: list[str]
 
 
+class Compared(NamedTuple):
+    """Pictures of a comparison: the two runs side by side, or their difference."""
+
+    comparison: Comparison
+    as_difference: bool
+
+    @property
+    def sources(self) -> tuple[Evaluation | Comparison, ...]:
+        one = self.as_difference and self.comparison.first.task == "detect"
+        return (self.comparison,) if one else (self.comparison.first, self.comparison.second)
+
+
 def export(
-    evaluation: Evaluation,
+    subject: Evaluation | Compared,
     path: Path,
     format: Format,
     *,
@@ -47,11 +60,12 @@ def export(
     watch: Watch | None = None,
 ) -> Exported:
     """For pictures, `path` is a folder and `images` chooses among the dataset's."""
+    evaluation = _first(subject)
     if format in ("png", "bmp"):
         names = picture_names(evaluation.dataset.files)
         chosen = range(len(names)) if images is None else images
         targets = {index: path / native(f"{names[index]}.{format}") for index in chosen}
-        return export_pictures(evaluation, targets, style or Style(), overwrite, watch or Watch())
+        return export_pictures(subject, targets, style or Style(), overwrite, watch or Watch())
     writers = {"coco": _coco_results, "csv": _metrics_csv, "timings": timings.of_run}
     if format not in writers:
         raise EdgeviewerError(
@@ -83,24 +97,37 @@ def picture_names(files: list[str]) -> list[str]:
     return names
 
 
-def annotated(evaluation: Evaluation, index: int, style: Style) -> Array:
+def annotated(evaluation: Evaluation | Compared, index: int, style: Style) -> Array:
     """The image at full resolution, with its overlay."""
-    picture = read_image(evaluation.dataset.path(index), evaluation.dataset.turned[index])
-    marks = evaluation.marks(index, style.threshold, style.label)
-    overlay.draw(picture, evaluation.task, marks, style, overlay.View.for_export(picture))
-    return picture
+    run = _first(evaluation)
+    image, pictures = read_image(run.dataset.path(index), run.dataset.turned[index]), []
+    sources = evaluation.sources if isinstance(evaluation, Compared) else (evaluation,)
+    for source in sources:
+        pictures.append(picture := image.copy() if sources[1:] else image)
+        marks = source.marks(index, style.threshold, style.label)
+        overlay.draw(picture, run.task, marks, style, overlay.View.for_export(picture))
+    return np.hstack(pictures) if sources[1:] else image
+
+
+def _first(evaluation: Evaluation | Compared) -> Evaluation:
+    return evaluation.comparison.first if isinstance(evaluation, Compared) else evaluation
 
 
 def export_pictures(
-    evaluation: Evaluation, targets: dict[int, Path], style: Style, overwrite: bool, watch: Watch
+    subject: Evaluation | Compared,
+    targets: dict[int, Path],
+    style: Style,
+    overwrite: bool,
+    watch: Watch,
 ) -> Exported:
     """Each target's suffix gives its format. An unreadable image is listed and the rest go on."""
+    evaluation = _first(subject)
     check_exports(list(targets.values()), evaluation.run, overwrite)
     _ = evaluation.matches  # once, before the threads all ask for it
 
     def write(index: int) -> Path | str:
         try:
-            picture = annotated(evaluation, index, style)
+            picture = annotated(subject, index, style)
         except EdgeviewerError as error:
             return str(error)
         write_bytes(

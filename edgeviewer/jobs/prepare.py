@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import sha256
@@ -19,12 +20,15 @@ from edgeviewer.jobs.diagnose import diagnose
 from edgeviewer.jobs.loading import load
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress, Watch, usable_cores
+from edgeviewer.metrics.changes import agreement
+from edgeviewer.models.labels import map_classes
 from edgeviewer.models.pipeline import Pipeline
 from edgeviewer.models.recognise import recognise
-from edgeviewer.models.spec import Setup
+from edgeviewer.models.spec import Setup, carried
 from edgeviewer.runs.run import ModelRecord
 
 _PROBE_IMAGES = 2
+_FAITHFUL, _RECOGNISABLE = 0.9, 0.6  # agreement with the source, in float32 and otherwise
 
 
 class Prepared(NamedTuple):
@@ -49,11 +53,7 @@ def prepare(
     model_hash, stated = sha256(session.files), request.settings
     may_run_script = request.trusts(settled.spec.script if settled else stated.get("script", ""))
     if settled and [one.name for one in settled.outputs] != [one.name for one in session.outputs]:
-        # Another runtime may name and order the same tensors differently.
-        stated, settled = (
-            {name: one for name, one in settled.settings.items() if name != "outputs"},
-            None,
-        )
+        stated, settled = carried(settled.spec), None
         request = replace(request, diagnose=False)
     setup = settled or recognise(
         session, stated, images, dataset.classes if dataset else [], may_run_script
@@ -70,6 +70,7 @@ def prepare(
         setup = diagnosis.apply(setup)
         pipeline = Pipeline(session, setup.spec, may_run_script)
     pipeline.decode(images[:1] * (request.batch or 1))  # what cannot be decoded fails here, once
+    _check_conversion(request, pipeline, images, may_run_script)
     record = ModelRecord(
         sha256=model_hash,
         stated=request.settings,
@@ -86,6 +87,44 @@ def prepare(
         machine=f"{platform.system()} {platform.machine()}, {usable_cores()} cores",
     )
     return Prepared(pipeline, record)
+
+
+def _check_conversion(
+    request: ModelRequest, pipeline: Pipeline, images: list[Array], may_run_script: bool
+) -> None:
+    """Converters mistranslate some graphs without a word, so each result is checked, once."""
+    marks = [path.with_suffix(".checked") for path in pipeline.session.conversions]
+    if all(mark.exists() for mark in marks):
+        return
+    spec = pipeline.spec
+    unconverted = {"stages": [replace(stage, backend="") for stage in spec.stages]}
+    source = load(replace(request, backend=Backend(), settings=request.settings | unconverted))
+    mapping = map_classes(spec, [])
+    ours, theirs = (
+        [one.finish(one.decode([image])[0], mapping) for image in images]
+        for one in (
+            pipeline,
+            Pipeline(
+                source,
+                recognise(source, carried(spec), images, (), may_run_script).spec,
+                may_run_script,
+            ),
+        )
+    )
+    source.close()
+    is_float32 = request.backend.precision in (None, "f32") and not pipeline.session.used.emulated
+    if (share := agreement(theirs, ours, spec.task == "detect")) < (
+        _FAITHFUL if is_float32 else _RECOGNISABLE
+    ):
+        cause = (
+            f"gives other answers once converted for {pipeline.session.used} "
+            f"({share:.0%} agreement)"
+        )
+        raise EdgeviewerError(
+            request.path, cause, "The converter mistranslates it; choose another backend."
+        )
+    for mark in marks if is_float32 else ():
+        mark.touch()
 
 
 def _probe_images(dataset: Dataset | None) -> list[Array]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from edgeviewer.core.boxes import iou
 from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
+from edgeviewer.metrics.bootstrap import image_weights
 from edgeviewer.metrics.matching import match, match_classes
 
 _RESAMPLES = 300
@@ -24,8 +25,9 @@ class Lead(NamedTuple):
 
 def _weights(images: int) -> Array:
     """The same resamples for every set-up, which pairs the comparison."""
-    draws = np.random.default_rng(0).multinomial(images, np.full(images, 1 / images), _RESAMPLES)
-    return np.vstack([np.ones(images), draws]).astype(np.float32)
+    return np.vstack(
+        [np.ones(images, np.float32), image_weights(np.ones(images, bool), _RESAMPLES).T]
+    )
 
 
 def lead(challenger: Fit, holder: Fit) -> Lead:

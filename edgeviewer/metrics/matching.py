@@ -75,12 +75,16 @@ def claim(pairs: Pairs) -> Pairs:
 
 
 def match(
-    found: PerImage[Detections], truth: PerImage[Truth], threshold: float, voc: bool
+    found: PerImage[Detections],
+    truth: PerImage[Truth],
+    threshold: float,
+    voc: bool,
+    near: Pairs | None = None,
 ) -> Matches:
     """COCO gives a prediction its best unclaimed object; VOC its best object, claimed or not."""
     scores = found.rows.scores
     counted = ~(truth.rows.crowd | (truth.rows.difficult & voc))
-    pairs = overlapping(found, truth, min(threshold, 0.1))
+    pairs = near or overlapping(found, truth, min(threshold, 0.1))
     ious = np.zeros(len(scores))
     np.maximum.at(ious, pairs.found, pairs.iou)
     pairs = pairs.where(pairs.iou >= threshold)

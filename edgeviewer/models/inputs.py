@@ -64,6 +64,12 @@ class Feeder:
             feeds[tensor.name] = self._fill(tensor, slots, width, height).astype(tensor.dtype)
         return feeds
 
+    def size_of(self, feeds: Tensors) -> tuple[int, int]:
+        """Width and height."""
+        shape = feeds[self.image.tensor.name].shape
+        height, width = shape[-2:] if self.image.layout == "nchw" else shape[-3:-1]
+        return width, height
+
     def _fill(self, tensor: TensorInfo, slots: int, width: int, height: int) -> Array:
         """Sizes are the input's own, so that boxes come out in input pixels like any other's."""
         name = tensor.name.lower()

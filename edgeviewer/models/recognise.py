@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from edgeviewer.core import classes
-from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.errors import EdgeviewerError, UnknownFamilyError
 from edgeviewer.core.objects import Array
 from edgeviewer.models import labels
 from edgeviewer.models.decoders import FAMILIES, family_of
-from edgeviewer.models.decoders.family import Family, Findings, Probe, slice_batch
+from edgeviewer.models.decoders.family import Family, Findings, Probe, Usual, slice_batch
 from edgeviewer.models.inputs import Feeder, ImageInput, find_image_input
 from edgeviewer.models.metadata import Metadata, label_files, read_metadata
 from edgeviewer.models.preprocess import fit
@@ -71,9 +71,10 @@ def _usual(family: Family) -> str:
 
 
 def _with(setup: Setup, findings: Findings, source: Source) -> Setup:
-    for name, (value, reason) in findings.items():
+    for name, finding in findings.items():
+        (value, reason), kind = finding, "assumed" if isinstance(finding, Usual) else source
         with suppress(msgspec.ValidationError):  # metadata is whatever an exporter wrote
-            setup = setup.with_settings({name: value}, source, reason)
+            setup = setup.with_settings({name: value}, kind, reason)
     return setup
 
 
@@ -148,7 +149,7 @@ def _identify(
                 return family, findings | {"decoder": (name, findings["decoder"][1])}
     shapes = "; ".join(f"{name} {list(one.shape)}" for name, one in probe.frames[0].items())
     fix = "Choose a decoder (--set decoder=NAME) or write one (--decoder FILE.py): docs/models.md."
-    raise EdgeviewerError(session.model, f"has outputs of no known family ({shapes})", fix)
+    raise UnknownFamilyError(session.model, f"has outputs of no known family ({shapes})", fix)
 
 
 def _defaults(

@@ -84,6 +84,28 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
+PRE_PROCESSING = (
+    "width",
+    "height",
+    "resize",
+    "sampling",
+    "pad",
+    "crop_fraction",
+    "channels",
+    "mean",
+    "scale",
+)
+# These belong to one file or one runtime, which names and orders tensors in its own way.
+FILE_BOUND = ("outputs", "backend", "libraries", "compile_cache", "threads")
+
+
+def carried(spec: ModelSpec) -> Settings:
+    """The settings that hold for the same model in another file or on another runtime."""
+    return {
+        name: one for name, one in msgspec.structs.asdict(spec).items() if name not in FILE_BOUND
+    }
+
+
 Source = Literal["user", "file", "measured", "assumed"]
 
 

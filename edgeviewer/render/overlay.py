@@ -98,6 +98,9 @@ def _outline(picture: Array, rect: Rect, colour: Bgr, stroke: int, dash: int) ->
 
 def _caption(mark: Mark, style: Style) -> str | None:
     name = text.shortened(mark.name)
+    if mark.tag:
+        is_quiet = mark.tag == "same" or (mark.tag == "moved" and mark.score is None)
+        return None if is_quiet else f"{name} {mark.tag}"
     if mark.score is not None:
         return f"{name} {mark.score:.2f}"
     if not style.predictions or mark.outcome == Outcome.UNSCORED:

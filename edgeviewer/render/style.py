@@ -18,6 +18,16 @@ OUTCOME_COLOURS = {
 }
 
 
+TAG_COLOURS = {
+    "same": "#A9B0BC",
+    "lost": "#FF7A33",
+    "gained": "#4CB8F5",
+    "relabelled": "#E891C3",
+    "moved": "#F5E13D",
+    "re-scored": "#2FC99B",
+}
+
+
 class Style(NamedTuple):
     """What an overlay shows. `label` narrows it to one class."""
 
@@ -29,12 +39,14 @@ class Style(NamedTuple):
     label: int | None = None
 
     def colour(self, mark: Mark) -> str:
+        if mark.tag in TAG_COLOURS:
+            return TAG_COLOURS[mark.tag]
         if self.colour_by == "outcome":
             return OUTCOME_COLOURS[mark.outcome]
         return class_colour(mark.label)
 
     def shows(self, mark: Mark) -> bool:
-        return self.truth if mark.score is None else self.predictions
+        return self.truth if mark.score is None and not mark.tag else self.predictions
 
 
 def class_colour(label: int) -> str:

@@ -10,10 +10,10 @@ from edgeviewer.core import classes
 from edgeviewer.core.dataset import Protocol
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage, Task, Truth
-from edgeviewer.metrics import latency
+from edgeviewer.metrics import bootstrap, latency
 from edgeviewer.metrics.accuracy import PROTOCOL_TITLES, Accuracy
 from edgeviewer.metrics.coco import coco_accuracy
-from edgeviewer.metrics.matching import Matches, match, match_classes
+from edgeviewer.metrics.matching import Matches, match, match_classes, overlapping
 from edgeviewer.metrics.topk import topk_accuracy
 from edgeviewer.metrics.voc import voc_accuracy, voc_match
 from edgeviewer.runs.run import Run
@@ -131,6 +131,21 @@ class Evaluation:
             *self._scored, self._scored_matches, count, ranks, self.protocol == "voc07"
         )
 
+    def resampled(self, weights: Array) -> tuple[Array, Array]:
+        """The headline figure on each resample of the images: for each class, and overall."""
+        (found, truth), count = self._scored, len(self.classes)
+        if self.task == "classify":
+            return bootstrap.resampled_top1(truth, self._scored_matches, count, weights)
+        matchings = [self._scored_matches]
+        if self.protocol == "coco" and not self.iou:
+            near = overlapping(found, truth, 0.5)
+            matchings += [
+                match(found, truth, iou, False, near) for iou in np.linspace(0.5, 0.95, 10)[1:]
+            ]
+        steps = {"coco": 100, "voc07": 10}.get(self.protocol)
+        per_class = bootstrap.resampled_ap(found, truth, matchings, count, weights, steps)
+        return per_class, bootstrap.mean_of_classes(per_class)
+
     @property
     def metrics(self) -> dict[str, float | None]:
         return self.accuracy.metrics if self.accuracy else {}
@@ -188,25 +203,28 @@ class Evaluation:
         chosen: Array = results.timings_ns[(results.alone == alone) & bool(self.run.info.model)]
         return chosen
 
+    def mark(self, row: int) -> Mark:
+        """Of one prediction."""
+        rows, matches = self.found.rows, self.matches
+        label, outcome = int(rows.labels[row]), Outcome(matches.outcomes[row])
+        details = (row, float(matches.ious[row]), int(matches.partners[row]))
+        return Mark(
+            tuple(rows.boxes[row].tolist()),
+            label,
+            self.classes[label],
+            float(rows.scores[row]),
+            outcome,
+            *details,
+        )
+
     def marks(self, image: int, threshold: float, label: int | None = None) -> list[Mark]:
         """The predictions that reach the threshold, best first, and then the labelled objects."""
-        matches, rows, marks = self.matches, self.found.rows, []
+        matches, scores, span = self.matches, self.found.rows.scores, self.found.span(image)
         classifies = self.task == "classify"
-        span = self.found.span(image)
-        shown = np.flatnonzero((rows.scores[span] >= threshold) | classifies) + span.start
-        for row in shown[np.argsort(-rows.scores[shown], kind="stable")].tolist():
-            kind, outcome = int(rows.labels[row]), Outcome(matches.outcomes[row])
-            details = (row, float(matches.ious[row]), int(matches.partners[row]))
-            marks.append(
-                Mark(
-                    tuple(rows.boxes[row].tolist()),
-                    kind,
-                    self.classes[kind],
-                    float(rows.scores[row]),
-                    outcome,
-                    *details,
-                )
-            )
+        shown = np.flatnonzero((scores[span] >= threshold) | classifies) + span.start
+        marks = [
+            self.mark(row) for row in shown[np.argsort(-scores[shown], kind="stable")].tolist()
+        ]
         truth, span = self.dataset.truth.rows, self.dataset.truth.span(image)
         for row in range(span.start, span.stop) if self.labelled else ():
             outcome = Outcome.HIT if matches.found_at[row] >= threshold else Outcome.MISSED

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeviewer.core.objects import Array, Outcome
+from edgeviewer.metrics.changes import Change
 from edgeviewer.metrics.latency import step_ms
 from edgeviewer.runs.evaluation import Evaluation
 
@@ -24,6 +25,7 @@ class ImageFilter(NamedTuple):
     mistakes: bool = False
     failed: bool = False
     name: str = ""
+    change: Change | None = None  # while two runs are compared
 
 
 class Tally(NamedTuple):

@@ -7,6 +7,8 @@ from typing import Any
 from edgeviewer.runtimes.native import free_where_unset
 from edgeviewer.runtimes.session import Shape, TensorInfo, Tensors, blamed_on
 
+WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+
 
 def with_weights(model: Path) -> list[Path]:
     beside = (model.with_name(model.name + end) for end in (".data", "_data"))
@@ -103,6 +105,15 @@ def computed_nodes(graph: Any) -> list[Any]:
             reached.update(node.output)
             nodes.append(node)
     return nodes
+
+
+def before_weights(graph: Any) -> set[str]:
+    """The tensors that still have a layer with weights ahead of them."""
+    found = set[str]()
+    for node in reversed(computed_nodes(graph)):
+        if node.op_type in WEIGHTED or found.intersection(node.output):
+            found.update(node.input)
+    return found
 
 
 def with_every_output(model: Path, shapes: dict[str, Shape]) -> bytes:

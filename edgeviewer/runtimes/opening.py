@@ -114,6 +114,7 @@ def open_session(
         ) from error
     session.metadata = metadata | session.metadata
     if path != model:
+        session.conversions = [path]
         session.model, session.files = model, onnx_file.with_weights(model)
     return session
 

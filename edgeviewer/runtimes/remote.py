@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from edgeviewer.core.backend import Backend, UsedBackend
-from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
+from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError, error_called
 from edgeviewer.core.processes import NO_WINDOW, last_words
 from edgeviewer.runtimes import wire
 from edgeviewer.runtimes.native import Loading
@@ -89,7 +89,7 @@ class Worker:
                 self._subject, f"ended the worker in {self._python} ({how})", fix
             ) from error
         if "error" in header:
-            raise EdgeviewerError(*header["error"])
+            raise error_called(*header["error"])
         return tuples(header), tensors
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeviewer.core.backend import UsedBackend
-from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.errors import EdgeviewerError, NoLayersError
 
 Tensor = NDArray[Any]
 Tensors = dict[str, Tensor]
@@ -94,6 +94,7 @@ class Session(ABC):
         self.model = model
         self.files = [model]  # with any weights kept beside it
         self.metadata: dict[str, str] = {}
+        self.conversions: list[Path] = []  # the cached files that run in place of the model
         self.first_call_ns = 0
         self._per_thread = threading.local()
 
@@ -137,7 +138,7 @@ class Session(ABC):
     def intermediates(self, feeds: Tensors) -> Tensors:
         """The real values of the tensors inside the graph, in the order they are computed."""
         fix = "Use ONNX Runtime, OpenVINO, LiteRT or MNN."
-        raise EdgeviewerError(self.used.title, "does not show the tensors inside a model", fix)
+        raise NoLayersError(self.used.title, "does not show the tensors inside a model", fix)
 
     def memory_elsewhere(self) -> int:
         """The peak, in bytes, of any other process that runs it."""

@@ -66,6 +66,7 @@ class StagedSession(Session):
         self.metadata = {
             key: value for session in sessions for key, value in session.metadata.items()
         }
+        self.conversions = [path for session in sessions for path in session.conversions]
         self.load_ns = sum(session.load_ns for session in sessions)
         fallback = " ".join(
             f"{name}: {session.used.fallback}"

@@ -81,5 +81,5 @@ def serve() -> None:
         try:
             reply = getattr(worker, request.pop("do"))(feeds, **tuples(request))
         except EdgeviewerError as error:
-            reply = {"error": (error.source, error.cause, error.fix)}, {}
+            reply = {"error": (type(error).__name__, error.source, error.cause, error.fix)}, {}
         wire.send(replies, *reply)

@@ -54,6 +54,6 @@ def alternate(**contenders):
 
 def report(what, ours, theirs, against, note=""):
     print(
-        f"{what:<48} {ours:8.3f} s  {ours / theirs:5.2f} × {against} ({theirs:.3f} s)  {note}",
+        f"{what:<48} {ours:8.4g} s  {ours / theirs:5.2f} × {against} ({theirs:.4g} s)  {note}",
         flush=True,
     )

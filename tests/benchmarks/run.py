@@ -78,7 +78,12 @@ def window(folder):
     )
 
 
-BENCHMARKS = {one.__name__: one for one in (run, score, window)}
+def backends(folder):
+    lines = measure(sys.executable, HERE / "backends.py").output.splitlines()
+    print(*(line for line in lines if " × " in line), sep="\n")
+
+
+BENCHMARKS = {one.__name__: one for one in (run, score, window, backends)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

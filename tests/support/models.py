@@ -93,7 +93,9 @@ def with_input_change(source, path, *, swap=False, times=1.0, plus=0.0):
     nodes = [
         helper.make_node("Mul", [name, "times"], ["scaled"]),
         helper.make_node("Add", ["scaled", "plus"], ["shifted"]),
-        helper.make_node("Gather", ["shifted", "order"], ["changed"], axis=1),
+        helper.make_node("Gather", ["shifted", "order"], ["changed"], axis=1)
+        if swap
+        else helper.make_node("Identity", ["shifted"], ["changed"]),
         *model.graph.node,
     ]
     del model.graph.node[:]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.objects import Detections
 from edgeviewer.models.decoders import (
     anchor_heads,
     classifier,
@@ -43,6 +44,12 @@ FAMILIES = {
     "yolov5": yolo.YOLOV5,
     "yolov8": yolo.YOLOV8,
     "rt-detr-rows": yolo.RT_DETR_ROWS,
+    "none": Family(
+        "models that are only timed or validated",
+        lambda probe: None,
+        lambda *_: Detections.empty(),
+        {},
+    ),
 }
 
 

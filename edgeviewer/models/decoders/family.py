@@ -16,6 +16,13 @@ from edgeviewer.runtimes.session import TensorInfo, Tensors
 Findings = dict[str, tuple[Any, str]]
 
 
+class Usual(NamedTuple):
+    """A finding that the outputs only suggest."""
+
+    value: Any
+    reason: str
+
+
 class Probe(NamedTuple):
     """A model's outputs for a few images, one entry of `frames` for each."""
 
@@ -67,4 +74,7 @@ class Family(NamedTuple):
     nhwc_defaults: Settings = {}  # noqa: RUF012
     free_size_defaults: Settings = {}  # noqa: RUF012
     look_alikes: dict[str, Settings] = {}  # noqa: RUF012
+    # Slices of outputs that hold both boxes and scores, by output and part.
+    parts: Callable[[Tensors, ModelSpec], dict[tuple[str, str], Array]] = lambda outputs, spec: {}
+    finished: bool = False  # its outputs are lists of detections, already chosen and sorted
     boxes_are_computed: bool = False  # their layout and units are then beyond doubt

@@ -133,6 +133,7 @@ TFLITE_POSTPROCESS = Family(
     _decode,
     {"box_layout": "yxyx", **value_range("-1..1")},
     numbering="ids-from-zero",
+    finished=True,
 )
 TF_OBJECT_DETECTION = Family(
     "TensorFlow Object Detection API",
@@ -141,6 +142,7 @@ TF_OBJECT_DETECTION = Family(
     {"box_layout": "yxyx", **value_range("0..255")},
     numbering="ids",
     free_size_defaults={"resize": "native", "size_multiple": 1},
+    finished=True,
 )
 TORCHVISION = Family(
     "torchvision",
@@ -150,6 +152,7 @@ TORCHVISION = Family(
     numbering="ids",
     select=_only_image,
     free_size_defaults={"resize": "native", "size_multiple": 1},
+    finished=True,
 )
 RT_DETR_LISTS = Family(
     "RT-DETR/D-FINE (authors' export)",
@@ -157,6 +160,7 @@ RT_DETR_LISTS = Family(
     _decode,
     {"size_order": "wh"},
     look_alikes={"height before width": {"size_order": "hw"}},
+    finished=True,
 )
 YOLOV3_INDEXED = Family(
     "YOLOv3 (ONNX model zoo)",
@@ -171,4 +175,5 @@ YOLOV3_INDEXED = Family(
     },
     select=_indices_of_image,
     free_size_defaults={"width": 416, "height": 416},
+    finished=True,
 )

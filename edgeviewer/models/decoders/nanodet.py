@@ -71,6 +71,13 @@ def _decode(outputs: Tensors, spec: ModelSpec, size: Size) -> Detections:
     return Detections(boxes[repeat], labels, kept)
 
 
+def _parts(outputs: Tensors, spec: ModelSpec) -> dict[tuple[str, str], Array]:
+    if len(outputs) > 1:
+        return {}
+    ((scores, sides),), (name,) = _levels(outputs), outputs
+    return {(name, "boxes"): sides, (name, "scores"): scores}
+
+
 NANODET = Family(
     "NanoDet",
     _recognise,
@@ -87,5 +94,6 @@ NANODET = Family(
         "points at cell corners": {"cell_offset": 0.0},
         "points at cell centres": {"cell_offset": 0.5},
     },
+    parts=_parts,
     boxes_are_computed=True,
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeviewer.core.objects import Array, Detections
 from edgeviewer.models.decoders import parts, priors
-from edgeviewer.models.decoders.family import Family, Findings, Probe
+from edgeviewer.models.decoders.family import Family, Findings, Probe, Usual
 from edgeviewer.models.preprocess import Size
 from edgeviewer.models.spec import ModelSpec, value_range
 from edgeviewer.runtimes.session import Tensors
@@ -89,6 +89,10 @@ def _recognise(family: str, probe: Probe) -> Findings | None:
     if family == "ssd" and layout:
         reason = f"{rows} priors, as in {layout.title}"
         found |= {"strides": (layout.strides, reason), "anchors": (layout.anchors, reason)}
+        found |= {
+            name: Usual(value, f"usual for {layout.title}")
+            for name, value in value_range(layout.values).items()
+        }
     return found
 
 

@@ -17,6 +17,7 @@ class Layout(NamedTuple):
     title: str
     strides: tuple[int, ...]
     anchors: Anchors
+    values: str = "ImageNet"  # the range that its trainer feeds
 
     def count(self, size: Size) -> int:
         levels = zip(self.strides, self.anchors, strict=True)
@@ -44,7 +45,10 @@ LAYOUTS = (
         _ssd300((30, 60, 112.5, 165, 217.5, 270), 300, 0.333),
     ),
     Layout(
-        "UltraFace", (8, 16, 32, 64), _squares((10, 16, 24), (32, 48), (64, 96), (128, 192, 256))
+        "UltraFace",
+        (8, 16, 32, 64),
+        _squares((10, 16, 24), (32, 48), (64, 96), (128, 192, 256)),
+        "-1..1",
     ),
 )
 

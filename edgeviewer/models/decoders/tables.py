@@ -82,6 +82,7 @@ END_TO_END = Family(
     partial(_recognise, _END_TO_END),
     partial(_decode, _END_TO_END),
     {"resize": "letterbox"},
+    finished=True,
 )
 YOLOV7_END_TO_END = Family(
     "YOLOv7 (end to end)",
@@ -89,6 +90,7 @@ YOLOV7_END_TO_END = Family(
     partial(_decode, _YOLOV7),
     {"resize": "letterbox"},
     select=_rows_of_image,
+    finished=True,
 )
 DETECTION_OUTPUT = Family(
     "DetectionOutput",
@@ -97,4 +99,5 @@ DETECTION_OUTPUT = Family(
     {"channels": "bgr", **value_range("0..255")},
     numbering="ids",
     select=_rows_of_image,
+    finished=True,
 )

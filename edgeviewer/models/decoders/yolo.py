@@ -128,13 +128,26 @@ def _recognise(family: str, objectness: bool, probe: Probe) -> Findings | None:
     return found
 
 
+def _table(outputs: Tensors, spec: ModelSpec) -> tuple[str, Array]:
+    """The head's name, and a row for each candidate."""
+    name = spec.outputs[0] if spec.outputs else next(iter(outputs))
+    table = outputs[name].reshape(outputs[name].shape[-2:])
+    return name, table.T if spec.transposed else table
+
+
+def _parts(objectness: bool, outputs: Tensors, spec: ModelSpec) -> dict[tuple[str, str], Array]:
+    name, table = _table(outputs, spec)
+    scores = parts.activate(table[:, 4:], spec.activation)
+    return {
+        (name, "boxes"): table[:, :4],
+        (name, "scores"): scores[:, 1:] * scores[:, :1] if objectness else scores,
+    }
+
+
 def _decode(objectness: bool, outputs: Tensors, spec: ModelSpec, size: Size) -> Detections:
-    tensor = outputs[spec.outputs[0]] if spec.outputs else next(iter(outputs.values()))
-    table = tensor.reshape(tensor.shape[-2:])
-    table = table.T if spec.transposed else table
-    scores = parts.activate(
-        table[:, 4:][:, : (spec.class_count + objectness) or None], spec.activation
-    )
+    _, table = _table(outputs, spec)
+    last = 4 + objectness + spec.class_count if spec.class_count else None
+    scores = parts.activate(table[:, 4:last], spec.activation)
     if not objectness:
         rows, labels, kept = parts.above_floor(scores, spec)
     elif spec.decoder == "yolov5" and scores.shape[1] == 2:  # its only class is never trained
@@ -153,6 +166,7 @@ def _family(name: str, title: str, objectness: bool, defaults: Settings) -> Fami
         partial(_recognise, name, objectness),
         partial(_decode, objectness),
         {"box_layout": "cxcywh"} | defaults,
+        parts=partial(_parts, objectness),
         boxes_are_computed=name == "yolox",
     )
 

@@ -1,0 +1,98 @@
+"""How sure a difference in accuracy is: both runs are scored on the same resamples of the
+images."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
+from edgeviewer.metrics.matching import Matches
+
+RESAMPLES = 200
+
+
+class Interval(NamedTuple):
+    """Holds 95% of the resamples."""
+
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 1e-9 or self.high < -1e-9
+
+
+def interval(differences: Array) -> Interval | None:
+    defined = differences[~np.isnan(differences)]
+    return Interval(*np.percentile(defined, (2.5, 97.5)).tolist()) if len(defined) else None
+
+
+def image_weights(chosen: Array, resamples: int = RESAMPLES) -> Array:
+    """[images, resamples]: how often each of the `chosen` images is drawn.
+
+    Always the same draws.
+    """
+    count, weights = int(chosen.sum()), np.zeros((len(chosen), resamples), np.float32)
+    weights[chosen] = (
+        np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples).T
+    )
+    return weights
+
+
+def resampled_ap(
+    found: PerImage[Detections],
+    truth: PerImage[Truth],
+    matchings: list[Matches],
+    class_count: int,
+    weights: Array,
+    steps: int | None,
+) -> Array:
+    """[classes, resamples], the mean over `matchings`, at `steps` + 1 recalls or over the whole
+    curve."""
+    result = np.full((class_count, weights.shape[1]), np.nan)
+    order = np.lexsort((-found.rows.scores, found.rows.labels))
+    edges = np.searchsorted(found.rows.labels[order], np.arange(class_count + 1))
+    counted = truth.where(matchings[0].counted)
+    for label in np.unique(counted.rows.labels):
+        objects = weights[counted.images[counted.rows.labels == label]].sum(axis=0)
+        rows = order[edges[label] : edges[label + 1]]
+        drawn = weights[found.images[rows]]
+        seen = drawn.cumsum(axis=0)
+        each = [
+            _ap(drawn, seen, one.outcomes[rows], np.maximum(objects, 1), steps) for one in matchings
+        ]
+        result[label] = np.where(objects > 0, np.mean(each, axis=0), np.nan)
+    return result
+
+
+def _ap(drawn: Array, seen: Array, outcomes: Array, objects: Array, steps: int | None) -> Array:
+    hits, ignored = (
+        np.flatnonzero(outcomes == Outcome.HIT),
+        np.flatnonzero(outcomes > Outcome.FALSE),
+    )
+    passed_over = np.vstack([np.zeros_like(objects), drawn[ignored].cumsum(axis=0)])[
+        np.searchsorted(ignored, hits)
+    ]
+    right = drawn[hits].cumsum(axis=0)
+    envelope = np.maximum.accumulate((right / np.maximum(seen[hits] - passed_over, 1))[::-1])[::-1]
+    reached = right / objects if steps is None else (right * steps // objects + 1) / (steps + 1)
+    area: Array = (envelope * np.diff(reached, axis=0, prepend=0)).sum(axis=0)
+    return area
+
+
+def resampled_top1(
+    truth: PerImage[Truth], matches: Matches, class_count: int, weights: Array
+) -> tuple[Array, Array]:
+    """For each class, and overall."""
+    drawn, (right, total) = weights[truth.images], np.zeros((2, class_count, weights.shape[1]))
+    np.add.at(total, truth.rows.labels, drawn)
+    np.add.at(right, truth.rows.labels, drawn * (matches.found_at > 0)[:, None])
+    return right / np.where(total, total, np.nan), right.sum(axis=0) / np.maximum(
+        total.sum(axis=0), 1
+    )
+
+
+def mean_of_classes(per_class: Array) -> Array:
+    defined = (~np.isnan(per_class)).sum(axis=0)
+    mean: Array = np.nansum(per_class, axis=0) / np.where(defined, defined, np.nan)
+    return mean
