@@ -224,7 +224,7 @@ def guard(request: GuardRequest, channel: Channel) -> Guarded:
             sensitivity = _sensitivity(
                 quantiser, judge, calibration[:_SENSITIVITY_IMAGES], trial_file, watch
             )
-            ranked = list(sensitivity)
+            ranked = _worth_keeping_first(sensitivity, quantiser.weight_counts)
             most = max(1, int(len(ranked) * _MOST_IN_FLOAT))
             kept, met = _fewest(lambda count: passes(ranked[:count]), most)
         quantiser.build(best_file, trials[kept].in_float)
@@ -252,6 +252,12 @@ def _sensitivity(
         quantiser.build(scratch, quantiser.layers.keys() - {layer})
         lost[layer] = 1 - judge.agreement(reference, judge.answers(scratch, pictures, nms=False))
     return dict(sorted(lost.items(), key=lambda one: -one[1]))
+
+
+def _worth_keeping_first(sensitivity: dict[str, float], weights: dict[str, int]) -> list[str]:
+    """A layer in float costs time, and space for its weights."""
+    usual = max(sum(weights.values()) / len(weights), 1)
+    return sorted(sensitivity, key=lambda layer: -sensitivity[layer] / (1 + weights[layer] / usual))
 
 
 def _fewest(passes: Callable[[int], bool], most: int) -> tuple[int, bool]:

@@ -9,6 +9,7 @@ from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
 from edgeviewer.metrics.matching import Matches
 
 RESAMPLES = 200
+FEWEST_IMAGES = 5  # resamples of fewer hardly differ, so any change would look certain
 
 
 class Interval(NamedTuple):

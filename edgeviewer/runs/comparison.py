@@ -47,7 +47,7 @@ class Difference(NamedTuple):
     def __str__(self) -> str:
         return (
             f"{100 * self.first:.1f} → {100 * self.second:.1f}: {self.change_text}"
-            + ", within noise" * (not self.is_real)
+            + (", within noise" if self.interval else ", on too few images to judge") * (not self.is_real)
         )
 
     def as_data(self) -> dict[str, Any]:
@@ -233,17 +233,23 @@ class Comparison:
         (our_classes, our_mean), (their_classes, their_mean) = (
             run.resampled(weights) for run in (self.first, self.second)
         )
-        name = ours.headline
+        name, truth = ours.headline, self.first.dataset.truth
+        shown = np.unique(np.column_stack([truth.rows.labels, truth.images])[self.first.scored_images[truth.images]], axis=0)
+        images_with = np.bincount(shown[:, 0], minlength=len(self.first.classes))
         overall = Difference(
             ours.metrics[name] or 0,
             theirs.metrics[name] or 0,
-            bootstrap.interval(their_mean - our_mean),
+            bootstrap.interval(their_mean - our_mean)
+            if self.first.scored_images.sum() >= bootstrap.FEWEST_IMAGES
+            else None,
         )
         return overall, {
             label: Difference(
                 float(ours.per_class[name][label]),
                 float(theirs.per_class[name][label]),
-                bootstrap.interval(their_classes[label] - our_classes[label]),
+                bootstrap.interval(their_classes[label] - our_classes[label])
+                if images_with[label] >= bootstrap.FEWEST_IMAGES
+                else None,
             )
             for label in np.flatnonzero(ours.objects).tolist()
         }

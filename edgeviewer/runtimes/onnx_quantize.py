@@ -1,6 +1,7 @@
 """ONNX Runtime's quantiser, calibrated once and then asked for any subset of the layers."""
 
 import logging
+import math
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -74,6 +75,13 @@ class Quantiser:
             _tidy(loaded.graph)
             onnx.save(loaded, self._source)
         self._graph, self.layers = loaded.graph, layers_of(loaded.graph)
+
+    @property
+    def weight_counts(self) -> dict[str, int]:
+        """For each layer."""
+        stored = {one.name: math.prod(one.dims) for one in self._graph.initializer}
+        read = {node.name: sum(stored.get(one, 0) for one in node.input) for node in self._graph.node}
+        return {layer: sum(read[node] for node in nodes) for layer, nodes in self.layers.items()}
 
     def _explained(self) -> Any:
         return blamed_on(

@@ -173,3 +173,19 @@ def stages_spec(folder, first, second):
         )
     )
     return folder / "both.toml"
+
+
+def with_weights_damaged(source, path, position):
+    """Noise is added to one convolution; returns its name."""
+    model = onnx.load(source)
+    layer = [node for node in model.graph.node if node.op_type == "Conv"][position]
+    (stored,) = [one for one in model.graph.initializer if one.name == layer.input[1]]
+    weights = numpy_helper.to_array(stored)
+    noise = np.random.default_rng(position).normal(0, weights.std(), weights.shape)
+    stored.CopyFrom(numpy_helper.from_array(np.float32(weights + noise), stored.name))
+    onnx.save(model, path)
+    return layer.name
+
+
+def no_scores(matrix):
+    matrix[4:] = 0
