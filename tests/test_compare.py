@@ -74,9 +74,10 @@ def test_damage_is_measured_and_fails_the_job(demo_run, tmp_path):
     assert (done.status, accuracy["significant"]) == (1, True)
     assert accuracy["difference"] == pytest.approx(worse.metrics["ap"] - demo_run.metrics["ap"])
     assert accuracy["interval"][0] < accuracy["difference"] < accuracy["interval"][1] < 0
-    assert "FAILED: Agreement" in cli(
-        "compare", demo_run.run.path, worse.run.path, "--min-agreement", 0.99
-    ).out
+    assert (
+        "FAILED: Agreement"
+        in cli("compare", demo_run.run.path, worse.run.path, "--min-agreement", 0.99).out
+    )
     assert cli("compare", worse.run.path, demo_run.run.path, "--max-drop", 1).status == 0
 
 

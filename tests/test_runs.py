@@ -34,7 +34,7 @@ def test_the_demo_is_good_but_makes_mistakes(demo_run):
 def test_files_of_format_one_still_open():
     run = edgeviewer.open_run(FIXTURES / "format-1.evrun")
     assert (len(run.dataset), run.run.info.model.setup.spec.decoder) == (2, "yolov8")
-    assert run.metrics["ap"] == pytest.approx(0, abs=1e-6)
+    assert run.metrics["ap"] == pytest.approx(0.777072, abs=1e-6)
     assert run.run.info.model.diagnosis.checks
     settings = read_settings(FIXTURES / "format-1.edgeviewer.toml")
     assert settings == run.run.info.model.setup.settings

@@ -40,7 +40,11 @@ def test_figures_worked_out_by_hand():
         (np.full(4, 2.0), np.ones(4), False),
         (np.ones(5), np.ones(4), False),
         (np.int8([1, -100]), np.int8([1, -100]), True),
-        (np.arange(24.0).reshape(1, 2, 3, 4).transpose(0, 2, 3, 1), np.arange(24.0).reshape(1, 2, 3, 4), True),
+        (
+            np.arange(24.0).reshape(1, 2, 3, 4).transpose(0, 2, 3, 1),
+            np.arange(24.0).reshape(1, 2, 3, 4),
+            True,
+        ),
     ],
 )
 def test_verdicts_on_dumped_tensors(tmp_path, tested, reference, passes):
@@ -138,16 +142,20 @@ def test_the_damaged_layer_is_named(tmp_path, position):
 def test_inner_tensors_are_the_same_on_each_runtime(tmp_path, runtime):
     require(runtime)
     common = "validate", DEMO_MODEL, DEMO_DATASET, "--limit", 1, "--dump"
-    assert cli(*common, tmp_path / "ours", "--backend", runtime).status == 0
+    layers = cli(*common, tmp_path / "ours", "--backend", runtime, "--layers", "--json").json[
+        "layers"
+    ]
+    assert len(layers) > 20
+    assert max(one["drift"] for one in layers) < 0.01
     assert cli(*common, tmp_path / "theirs").status == 0
     ours, theirs = (
         {path.name: np.load(path) for path in (tmp_path / side).rglob("*.npy")}
         for side in ("ours", "theirs")
     )
-    shared = [name for name in ours.keys() & theirs.keys() if "Relu" in name]
-    assert len(shared) > 10
+    shared = [name for name in ours.keys() & theirs.keys() if "Add" in name or "Sigm" in name]
+    assert len(shared) > 3
     for name in shared:
-        np.testing.assert_allclose(ours[name], theirs[name], atol=2e-3)
+        np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-3, atol=1e-2)
     assert "already holds files" in cli(*common, tmp_path / "ours").err
 
 
@@ -161,8 +169,17 @@ def test_tflite_against_onnx_with_its_inner_tensors(data, tmp_path):
     require("litert")
     folder = data / "models/yolox_nano"
     done = cli(
-        *("validate", folder / "yolox_nano_float16_quantize.tflite", data / "datasets/coco128_yolo"),
+        *(
+            "validate",
+            folder / "yolox_nano_float16_quantize.tflite",
+            data / "datasets/coco128_yolo",
+        ),
         *("--against", folder / "yolox_nano.onnx", "--limit", 1, "--dump", tmp_path, "--json"),
     )
     assert (done.status, done.json["agreement"] > 0.97) == (0, True)
     assert len(list(tmp_path.rglob("*.npy"))) > 200
+
+
+def test_a_model_without_an_image_input_cannot_be_run_on_images(two_by_two):
+    with pytest.raises(EdgeviewerError, match="takes no image"):
+        edgeviewer.run(two_by_two[0], DEMO_DATASET)

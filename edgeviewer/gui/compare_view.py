@@ -103,11 +103,13 @@ class CompareView(QStackedWidget):
         edges = np.linspace(
             0.95 * min(map(min, times)), 1.05 * max(np.percentile(one, 95) for one in times), 40
         )
+        shares = [np.histogram(one, edges)[0] / len(one) for one in times]
+        self.plot.setYRange(0, 1.8 * np.max(shares))  # the legend goes above the bars
         for index, (curve, one) in enumerate(zip(self._histograms, times, strict=True)):
             colour = QColor(series_colour(index))
             pen = pyqtgraph.mkPen(colour)
             colour.setAlpha(110)
-            curve.setData(edges, np.histogram(one, edges)[0] / len(one), pen=pen, brush=colour)
+            curve.setData(edges, shares[index], pen=pen, brush=colour)
             self._legend.addItem(curve, f"{('first', 'second')[index]} {np.median(one):.2f}")
 
     def _count(self) -> None:

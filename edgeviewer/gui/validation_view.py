@@ -32,7 +32,7 @@ _OUTPUT_COLUMNS = (
     Column("Arg-max", 7, True),
     Column("Max error", 9, True),
 )
-_LAYER_COLUMNS = (Column("Layer"), Column("Kind", 8), Column("Error added", 16))
+_LAYER_COLUMNS = (Column("Layer"), Column("Error added", 12))
 
 
 class ValidationView(QStackedWidget):
@@ -64,7 +64,7 @@ class ValidationView(QStackedWidget):
             Table("Outputs", 1.42),
             Table("Layers", 1.42),
         )
-        self.layers.horizontalHeader().setSortIndicator(2, Qt.SortOrder.DescendingOrder)
+        self.layers.horizontalHeader().setSortIndicator(1, Qt.SortOrder.DescendingOrder)
         self.drift, self.histogram = (
             Plot(theme, "Tensors in order", "Drift"),
             Plot(theme, "Value", "Count, log"),
@@ -79,7 +79,10 @@ class ValidationView(QStackedWidget):
         for title, page in (("Drift", self.drift), ("Histogram", self.histogram)):
             self.pages.addTab(title)
             self._charts.addWidget(page)
-        self._inside = frame(row(self.layers, column(self.pages, self._charts)))
+        inside = row(self.layers, column(self.pages, self._charts))
+        for side in (0, 1):
+            inside.setStretch(side, 1)
+        self._inside = frame(inside)
         content = row(self.outputs, self._inside, spacing=8)
         content.setStretch(0, 2)
         content.setStretch(1, 3)
@@ -125,13 +128,13 @@ class ValidationView(QStackedWidget):
         if result.layers:
             accent, most = self._theme.colours.accent, max(result.worst_layers[0].added, 1e-9)
             rows: list[list[Cell | str]] = [
-                [one.layer, one.kind, Cell(f"{one.added:.3f}", accent, max(one.added, 0) / most)]
+                [one.layer, Cell(f"{one.added:.3f}", accent, max(one.added, 0) / most)]
                 for one in result.layers
             ]
             self.layers.fill_sortable(
                 _LAYER_COLUMNS,
                 rows,
-                [(position, one.kind, one.added) for position, one in enumerate(result.layers)],
+                [(position, one.added) for position, one in enumerate(result.layers)],
             )
             self._line.setData(
                 [one.drift for one in result.layers], pen=pyqtgraph.mkPen(accent, width=1)

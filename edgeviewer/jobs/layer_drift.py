@@ -2,6 +2,7 @@
 
 import io
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ class LayerTracker:
         self._histograms: dict[str, Histogram] = {}
 
     def add(self, tested: Tensors, reference: Tensors) -> None:
+        tested = _with_fused_renamed(tested, reference)
         for name, theirs in reference.items():
             if name in tested and theirs.dtype.kind == "f" and theirs.size > 1:
                 ours = aligned(tested[name], theirs)
@@ -73,6 +75,19 @@ class LayerTracker:
                     carried[name] = drift.get(name, inherited)
                     found[name] = (node.name or name, node.op_type, inherited)
         return found
+
+
+def _with_fused_renamed(tested: Tensors, reference: Tensors) -> Tensors:
+    """A runtime that folds an activation into the layer before it may keep that layer's name."""
+    renamed = dict(tested)
+    for name, following in pairwise(reference):
+        if name in tested and following not in tested:
+            before, after = reference[name], reference[following]
+            ours = aligned(tested[name], before)
+            comparable = ours.shape == before.shape == after.shape and after.dtype.kind == "f"
+            if comparable and np.abs(ours - after).sum() < np.abs(ours - before).sum():
+                renamed[following] = renamed.pop(name)
+    return renamed
 
 
 def _histogram(tested: Array, reference: Array) -> Histogram:

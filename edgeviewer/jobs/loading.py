@@ -30,7 +30,10 @@ def load(request: ModelRequest) -> Session:
         allow_code=trusted,
         size=(spec.width, spec.height) if "width" in request.settings else None,
     )
-    image = find_image_input(session.model, session.inputs)
+    try:
+        image = find_image_input(session.model, session.inputs)
+    except EdgeviewerError:  # it can still be validated on tensor files
+        return session
     if (wanted := _wanted(image, request, spec)) == image:
         return session
     session.close()

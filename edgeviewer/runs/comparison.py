@@ -45,10 +45,9 @@ class Difference(NamedTuple):
         return f"{100 * self.change:+.1f}{reach}"
 
     def __str__(self) -> str:
-        return (
-            f"{100 * self.first:.1f} → {100 * self.second:.1f}: {self.change_text}"
-            + (", within noise" if self.interval else ", on too few images to judge") * (not self.is_real)
-        )
+        return f"{100 * self.first:.1f} → {100 * self.second:.1f}: {self.change_text}" + (
+            ", within noise" if self.interval else ", on too few images to judge"
+        ) * (not self.is_real)
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -234,7 +233,12 @@ class Comparison:
             run.resampled(weights) for run in (self.first, self.second)
         )
         name, truth = ours.headline, self.first.dataset.truth
-        shown = np.unique(np.column_stack([truth.rows.labels, truth.images])[self.first.scored_images[truth.images]], axis=0)
+        shown = np.unique(
+            np.column_stack([truth.rows.labels, truth.images])[
+                self.first.scored_images[truth.images]
+            ],
+            axis=0,
+        )
         images_with = np.bincount(shown[:, 0], minlength=len(self.first.classes))
         overall = Difference(
             ours.metrics[name] or 0,

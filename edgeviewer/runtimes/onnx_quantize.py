@@ -80,7 +80,9 @@ class Quantiser:
     def weight_counts(self) -> dict[str, int]:
         """For each layer."""
         stored = {one.name: math.prod(one.dims) for one in self._graph.initializer}
-        read = {node.name: sum(stored.get(one, 0) for one in node.input) for node in self._graph.node}
+        read = {
+            node.name: sum(stored.get(one, 0) for one in node.input) for node in self._graph.node
+        }
         return {layer: sum(read[node] for node in nodes) for layer, nodes in self.layers.items()}
 
     def _explained(self) -> Any:
@@ -110,7 +112,10 @@ class Quantiser:
         calibrate.save_tensors_data(found, self._ranges)
 
     def build(self, target: Path, in_float: Collection[str]) -> None:
-        self._build(target, [node for layer in in_float for node in self.layers[layer]], iter(()))
+        """Nodes that belong to no layer, such as those that build a grid, stay in float."""
+        chosen = {node for layer in self.layers.keys() - in_float for node in self.layers[layer]}
+        excluded = [node.name for node in self._graph.node if node.name not in chosen]
+        self._build(target, excluded, iter(()))
 
     def _build(self, target: Path, excluded: list[str], feeds: Iterator[Tensors]) -> None:
         import onnx

@@ -1,5 +1,4 @@
 import cv2
-from PySide6.QtCore import Qt
 
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL
@@ -20,13 +19,13 @@ def test_comparing_starts_at_the_worst_image(viewing, demo_run, tmp_path):
 
     first, second = window.viewer.canvas, window.viewer.second_canvas
     before = second.grab().toImage()
-    user.press(Qt.Key_Plus)
+    window.commands.zoom_in.trigger()
     assert second.isVisible() and second.grab().toImage() != before
     window.commands.export_image.trigger()
     user.choose_file(tmp_path / "both.bmp")
     width = demo_run.dataset.sizes[user.state.image][0]
     assert cv2.imread(str(tmp_path / "both.bmp")).shape[1] >= 2 * width
-    user.press(Qt.Key_D)
+    window.commands.difference.trigger()
     assert first.isVisible() and not second.isVisible()
 
     window.commands.stop_comparing.trigger()
