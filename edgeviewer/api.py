@@ -19,6 +19,7 @@ from edgeviewer.jobs.benchmark import benchmark
 from edgeviewer.jobs.inspect import inspect_model, list_backends
 from edgeviewer.jobs.measure import Plan
 from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.jobs.video import VideoRequest, record
 from edgeviewer.jobs.watch import Watch as Watch
 from edgeviewer.models.settings import checked
 from edgeviewer.models.spec import Settings
@@ -136,7 +137,7 @@ def open_run(
 
 
 def export(
-    run: PathLike | Evaluation,
+    run: PathLike | Evaluation | Comparison,
     path: PathLike,
     format: exporting.Format = "png",
     *,
@@ -145,10 +146,11 @@ def export(
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> exporting.Exported:
-    """For png and bmp, `path` is a folder and `images` are positions in the dataset."""
-    evaluation = run if isinstance(run, Evaluation) else open_run(run)
+    """For png, bmp and crops, `path` is a folder. `images` are positions in the dataset."""
+    opened = open_run(run) if isinstance(run, str | Path) else run
+    subject = exporting.Compared(opened, False) if isinstance(opened, Comparison) else opened
     return exporting.export(
-        evaluation, Path(path), format, style=style, images=images, overwrite=overwrite, watch=watch
+        subject, Path(path), format, style=style, images=images, overwrite=overwrite, watch=watch
     )
 
 
@@ -264,6 +266,25 @@ def quantize(
         overwrite=overwrite,
         watch=watch,
     )
+
+
+def annotate_video(
+    model: PathLike,
+    video: PathLike,
+    output: PathLike,
+    *,
+    backend: str = "",
+    style: Style | None = None,
+    settings: Settings | None = None,
+    allow_code: bool = False,
+    overwrite: bool = False,
+    watch: Watch | None = None,
+) -> int:
+    """Returns the number of frames."""
+    request = VideoRequest(
+        _request(model, Backend.parse(backend), settings, allow_code), Path(video)
+    )
+    return record(request, Path(output), style or Style(), overwrite, watch)
 
 
 def backends() -> list[Availability]:

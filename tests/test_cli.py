@@ -152,7 +152,7 @@ def test_code_runs_only_with_consent(tmp_path):
 
 def test_the_engine_imports_nothing_from_the_working_folder(tmp_path):
     write(tmp_path, {"onnxruntime.py": "raise SystemExit"})
-    assert cli("backends", "--json", cwd=tmp_path).json["backends"][0]["devices"][-1] == "CPU"
+    assert "CPU" in cli("backends", "--json", cwd=tmp_path).json["backends"][0]["devices"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

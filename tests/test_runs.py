@@ -16,6 +16,7 @@ from edgeviewer.core.codec import pack
 from edgeviewer.core.errors import StoppedError
 from edgeviewer.models.settings import read_settings
 from edgeviewer.runs import file
+from edgeviewer.runs.file import read_stars
 from support.files import COMMAND, cli, many_demo_images, write
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -36,6 +37,7 @@ def test_files_of_format_one_still_open():
     assert (len(run.dataset), run.run.info.model.setup.spec.decoder) == (2, "yolov8")
     assert run.metrics["ap"] == pytest.approx(0.777072, abs=1e-6)
     assert run.run.info.model.diagnosis.checks
+    assert read_stars(run.run.path) == {1: "two washers touch"}
     settings = read_settings(FIXTURES / "format-1.edgeviewer.toml")
     assert settings == run.run.info.model.setup.settings
 

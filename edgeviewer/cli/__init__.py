@@ -12,6 +12,7 @@ from edgeviewer.cli import (
     runs,
     score,
     validate,
+    video,
 )
 
 COMMANDS = (
@@ -26,4 +27,5 @@ COMMANDS = (
     quantize.quantize,
     convert.convert,
     runs.runs,
+    video.video,
 )

@@ -1,12 +1,15 @@
 """Every command of the window, with its key, and when it applies."""
 
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
-from edgeviewer.gui.state import State
+from edgeviewer.gui.state import State, View
 from edgeviewer.gui.theme import Theme
+from edgeviewer.gui.widgets import ask
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.runs.filters import ImageFilter
 from edgeviewer.runtimes.conversion import targets_of
@@ -29,6 +32,12 @@ class Actions:
         self.open_predictions = add("Open &predictions…")
         self.open_run = add("Open &run…", "Ctrl+Shift+O")
         self.locate_images = add("&Locate the images…")
+        self.open_video = add("Open &video…")
+        self.open_camera = add("Open &camera…")
+        self.play = add("Pla&y or pause", "Space")
+        self.save_frame = add("Save &frame…")
+        self.save_video = add("&Save video…")
+        self.close_video = add("Cl&ose video", does=lambda: state.set_video(None))
         self.demo = add("Try the d&emo", does=workbench.try_demo)
         self.setup = add("&Set-up…", "Ctrl+U")
         self.open_hub = add("Open from &Hugging Face…")
@@ -66,6 +75,11 @@ class Actions:
         self.export_image = add("This &image…", "Ctrl+E")
         self.export_png = add("Filtered images as &PNG…", "Ctrl+Shift+E")
         self.export_bmp = add("Filtered images as &BMP…")
+        self.copy_image = add("Cop&y this image", "Ctrl+Alt+C")
+        self.export_report = add("Rep&ort as HTML…", "Ctrl+Shift+R")
+        self.export_crops = add("Filtered ob&jects as crops…")
+        self.export_sheet = add("Contact &sheet…")
+        self.export_stars = add("St&arred images as CSV…")
         self.export_coco = add("Predictions as &COCO JSON…")
         self.export_csv = add("&Metrics as CSV…")
         self.export_bars = add("Per-c&lass chart…")
@@ -86,6 +100,17 @@ class Actions:
             "alert-circle-outline",
             toggles=lambda on: state.set_filter(mistakes=on),
         )
+        self.switches = {
+            name: add(title, key, toggles=partial(self._switch, name))
+            for name, title, key in (
+                ("starred", "Only s&tarred images", "Shift+S"),
+                ("suspect", "Likel&y label mistakes", ""),
+                ("worst_first", "&Worst first", "W"),
+            )
+        }
+        self.star = add("&Star this image", "S", "star-outline", toggles=self._star)
+        self.edit_note = add("&Add a note", "Ctrl+N")
+        self.show_errors = add("Errors ta&b", "E")
         self.clear_filters = add(
             "&Clear filters", "Backspace", does=lambda: state.set_filter(**ImageFilter()._asdict())
         )
@@ -108,6 +133,21 @@ class Actions:
         )
         self.lower = add("Lo&wer the score threshold", "[", does=lambda: self._move_threshold(-1))
         self.higher = add("&Raise the score threshold", "]", does=lambda: self._move_threshold(1))
+        self.best_threshold = add("Use the &best threshold", "B", does=self._use_best_threshold)
+        self.fill = add("Fill t&he boxes", toggles=lambda on: state.set_style(fill=on))
+        views: tuple[tuple[View, str, str, str], ...] = (
+            ("image", "Ima&ge", "I", "image-outline"),
+            ("grid", "Gri&d", "G", "view-grid-outline"),
+            ("crops", "Crops of ob&jects", "O", "crop"),
+            ("matrix", "Confusion &matrix", "X", "table-large"),
+        )
+        self.views = {
+            view: add(title, key, icon, partial(state.set_view, view))
+            for view, title, key, icon in views
+        }
+        self.slideshow = add("Slidesho&w", "F5")
+        for action in (*self.views.values(), self.slideshow):
+            action.setCheckable(True)
         self.fit = add("&Fit", "F", "fit-to-screen-outline")
         self.actual_size = add("&Actual size", "1")
         self.zoom_in = add("Zoom &in", "+")
@@ -121,7 +161,7 @@ class Actions:
                 ("C&harts", "Ctrl+3"),
             )
         ]
-        self.full_screen = add("F&ull screen", "F11")
+        self.full_screen = add("Presentation, f&ull screen", "F11")
         self.keys = add("&Keys", "?")
         self.about = add("&About edgeviewer")
 
@@ -130,6 +170,7 @@ class Actions:
             state.images_changed,
             state.marks_changed,
             state.jobs_changed,
+            state.video_changed,
         ):
             signal.connect(self._refresh)
         self._refresh()
@@ -156,6 +197,28 @@ class Actions:
         self.all.append(action)
         return action
 
+    def _switch(self, name: str, on: bool) -> None:
+        self._state.set_filter(**{name: on})
+
+    def _star(self, on: bool) -> None:
+        state = self._state
+        if on or state.image is None or not state.stars.get(state.image):
+            state.set_star("" if on else None)
+        else:
+            self.star.setChecked(True)
+            ask(
+                self._window,
+                "This also deletes the image's note.",
+                "Delete",
+                lambda: state.set_star(None),
+            )
+
+    def _use_best_threshold(self) -> None:
+        if evaluation := self._state.evaluation:
+            self._state.set_style(
+                threshold=evaluation.findings.curves(self._state.filter.label).best
+            )
+
     def _move_threshold(self, steps: int) -> None:
         threshold = self._state.style.threshold + steps * _THRESHOLD_STEP
         self._state.set_style(threshold=round(min(max(threshold, 0), 1), 2))
@@ -168,6 +231,10 @@ class Actions:
             (self.labels, state.style.labels),
             (self.by_outcome, state.style.colour_by == "outcome"),
             (self.only_mistakes, state.filter.mistakes),
+            (self.fill, state.style.fill),
+            (self.star, state.image in state.stars),
+            *((action, state.view == view) for view, action in self.views.items()),
+            *((action, getattr(state.filter, name)) for name, action in self.switches.items()),
             (self.one_at_a_time, state.options.workers == 1),
             (self.diagnose, state.options.diagnose),
             (self.difference, state.shows_difference),
@@ -179,7 +246,8 @@ class Actions:
                 action.setEnabled(bool(applies))
 
     def _conditions(self, state: State) -> list[tuple[tuple[QAction, ...], object]]:
-        evaluation, busy = state.evaluation, bool(state.jobs)
+        playing, busy = state.video is not None, bool(state.jobs)
+        evaluation = None if playing else state.evaluation
         run = evaluation and evaluation.run
         has_results = run and len(run.results.done)
         accuracy = evaluation and not evaluation.doubt and evaluation.accuracy
@@ -192,7 +260,10 @@ class Actions:
             self.zoom_out,
         )
         return [
-            ((self.run,), state.model and evaluation and not busy),
+            ((self.run,), state.model and state.evaluation and not busy),
+            ((self.play, self.save_frame), playing and state.model),
+            ((self.save_video,), isinstance(state.video, Path) and state.model),
+            ((self.close_video,), playing),
             ((self.stop,), busy),
             ((self.setup, self.device_list), state.model),
             ((self.benchmark,), state.model and not busy),
@@ -223,8 +294,19 @@ class Actions:
                 (self.open_predictions, self.locate_images, self.find, self.clear_filters),
                 evaluation,
             ),
-            ((*viewing, self.export_image), state.image is not None),
-            ((self.export_png, self.export_bmp), len(state.visible)),
+            (
+                (*viewing, self.export_image, self.copy_image),
+                evaluation and state.image is not None,
+            ),
+            (
+                (self.export_png, self.export_bmp, self.export_crops, self.export_sheet),
+                len(state.visible),
+            ),
+            ((*self.views.values(), *self.switches.values(), self.slideshow), evaluation),
+            ((self.star, self.edit_note), run and run.path and state.image is not None),
+            ((self.export_report,), has_results),
+            ((self.export_stars,), state.stars),
+            ((self.best_threshold,), accuracy and accuracy.precision is not None),
             ((self.export_coco,), has_results and evaluation and evaluation.task == "detect"),
             ((self.export_csv, self.export_bars), accuracy),
             ((self.only_mistakes,), accuracy or state.filter.mistakes),

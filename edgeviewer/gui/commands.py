@@ -101,6 +101,9 @@ def pictures(
     options = _options(
         threshold=f"{style.threshold:g}",
         colour_by=style.colour_by,
+        line_width=style.line_width != Style().line_width and style.line_width,
+        text_size=style.text_size != Style().text_size and style.text_size,
+        fill=style.fill,
         no_truth=not style.truth,
         no_predictions=not style.predictions,
         no_labels=not style.labels,

@@ -1,30 +1,35 @@
 """The Export menu's work: ask where, write in the background, and ask before replacing."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from PySide6.QtCore import QBuffer, QPoint, QUrl
-from PySide6.QtGui import QDesktopServices, QImage, QPainter
+from PySide6.QtGui import QDesktopServices, QGuiApplication, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from edgeviewer.core.errors import OutputExistsError
 from edgeviewer.core.files import read_bytes, write_bytes
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.state import Notice
-from edgeviewer.gui.widgets import ask
+from edgeviewer.gui.widgets import as_qimage, ask
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs import export, timings
 from edgeviewer.jobs.export import Exported, Format
 from edgeviewer.jobs.outputs import check_exports
 from edgeviewer.jobs.watch import Watch
-from edgeviewer.runs import file
+from edgeviewer.runs import file, filters
 from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.filters import ImageFilter
 
-_PICTURES = {".png": "PNG image", ".bmp": "BMP image"}
+PICTURES = {".png": "PNG image", ".bmp": "BMP image"}
 _DATA_FILES = {
     "coco": ("predictions", {".json": "COCO results"}),
     "csv": ("metrics", {".csv": "CSV table"}),
     "timings": ("timings", {".json": "JSON"}),
+    "html": ("report", {".html": "Web page"}),
+    "sheet": ("contact-sheet", PICTURES),
+    "stars": ("stars", {".csv": "CSV table"}),
 }
 _CHART_SCALE, _LARGEST_CHART_SIDE = 2, 32000
 
@@ -67,6 +72,17 @@ class Exports:
             f"export {id(work)}", "Exporting", lambda watch: work(overwrite, watch), done, failed
         )
 
+    def to_file(
+        self,
+        title: str,
+        name: str,
+        kinds: dict[str, str],
+        write: Callable[[Path, bool, Watch], Exported],
+    ) -> None:
+        dialogs.choose_target(
+            self._window, title, name, kinds, lambda path: self._write(partial(write, path))
+        )
+
     def _as_on_screen(self, evaluation: Evaluation) -> Evaluation | export.Compared:
         comparison = self._state.comparison
         return (
@@ -94,7 +110,7 @@ class Exports:
 
         name = PurePosixPath(evaluation.dataset.files[index]).stem
         dialogs.choose_target(
-            self._window, "Export this image", f"{name}-annotated", _PICTURES, chosen
+            self._window, "Export this image", f"{name}-annotated", PICTURES, chosen
         )
 
     def images(self, format_name: Format) -> None:
@@ -102,13 +118,22 @@ class Exports:
         images = self._state.visible.tolist()
         if not evaluation:
             return
-        subject = self._as_on_screen(evaluation)
+        subject, objects = self._as_on_screen(evaluation), None
+        if format_name == "crops":
+            objects = filters.objects(evaluation, wanted, style.threshold, self._state.stars)
 
         def chosen(folder: Path) -> None:
-            if subject is evaluation and (
-                command := commands.export(evaluation, folder, format_name)
+            self._state.command = []
+            if (
+                subject is evaluation
+                and not objects
+                and (command := commands.export(evaluation, folder, format_name))
             ):
-                by_name = images if wanted.latency or wanted.failed else None
+                by_name = (
+                    images
+                    if wanted.latency or wanted.failed or wanted.starred or wanted.picks_objects
+                    else None
+                )
                 self._state.command = command + commands.pictures(
                     evaluation, style, wanted, by_name
                 )
@@ -119,23 +144,50 @@ class Exports:
                     format_name,
                     style=style,
                     images=images,
+                    objects=objects,
                     overwrite=overwrite,
                     watch=watch,
                 )
             )
 
-        dialogs.choose_folder(self._window, f"Export {len(images):,} images to a folder", chosen)
+        what = f"{len(objects.images):,} crops" if objects else f"{len(images):,} images"
+        dialogs.choose_folder(self._window, f"Export {what} to a folder", chosen)
+
+    def copy_image(self) -> None:
+        evaluation, index, style = self._state.evaluation, self._state.image, self._state.style
+        if evaluation and index is not None:
+            subject = self._as_on_screen(evaluation)
+            self._workbench.start(
+                "copy",
+                "Copying",
+                lambda watch: as_qimage(export.annotated(subject, index, style)),
+                QGuiApplication.clipboard().setImage,
+            )
 
     def data(self, format_name: Format) -> None:
         if not (evaluation := self._state.evaluation):
             return
         name, kinds = _DATA_FILES[format_name]
+        subject, style = self._as_on_screen(evaluation), self._state.style
+        images, objects = self._state.visible.tolist(), self._state.objects
 
         def chosen(path: Path) -> None:
-            self._state.command = commands.export(evaluation, path, format_name)
+            repeatable = subject is evaluation and format_name != "sheet"
+            self._state.command = (
+                commands.export(evaluation, path, format_name) if repeatable else []
+            )
+            if self._state.command and format_name == "html":
+                self._state.command += commands.pictures(evaluation, style, ImageFilter(), None)
             self._write(
                 lambda overwrite, watch: export.export(
-                    evaluation, path, format_name, overwrite=overwrite
+                    subject,
+                    path,
+                    format_name,
+                    style=style,
+                    images=images,
+                    objects=objects,
+                    overwrite=overwrite,
+                    watch=watch,
                 )
             )
 
@@ -147,18 +199,12 @@ class Exports:
         if not (evaluation := self._state.evaluation):
             return
 
-        def write(path: Path, overwrite: bool) -> Exported:
+        def write(path: Path, overwrite: bool, watch: Watch) -> Exported:
             check_exports([path], evaluation.run, overwrite)
             write_bytes(path, content(path), overwrite=overwrite)
             return Exported([path], [])
 
-        dialogs.choose_target(
-            self._window,
-            title,
-            name,
-            kinds,
-            lambda path: self._write(lambda overwrite, watch: write(path, overwrite)),
-        )
+        self.to_file(title, name, kinds, write)
 
     def chart(self, name: str, picture: QImage) -> None:
         def encoded(path: Path) -> bytes:
@@ -166,23 +212,17 @@ class Exports:
             picture.save(buffer, path.suffix[1:].upper())  # type: ignore[call-overload]
             return bytes(buffer.data().data())
 
-        self._bytes("Export chart", name, _PICTURES, encoded)
+        self._bytes("Export chart", name, PICTURES, encoded)
 
     def benchmark(self, format_name: timings.TimingFormat) -> None:
         if not (result := self._state.benchmark):
             return
 
-        def write(path: Path, overwrite: bool) -> Exported:
+        def write(path: Path, overwrite: bool, watch: Watch) -> Exported:
             timings.write_benchmark(result, path, format_name, overwrite)
             return Exported([path], [])
 
-        dialogs.choose_target(
-            self._window,
-            "Export the benchmark",
-            format_name,
-            {".json": "JSON"},
-            lambda path: self._write(lambda overwrite, watch: write(path, overwrite)),
-        )
+        self.to_file("Export the benchmark", format_name, {".json": "JSON"}, write)
 
     def run_file(self) -> None:
         if self._state.evaluation and (saved := self._state.evaluation.run.path):

@@ -1,12 +1,17 @@
 """The images that pass the filters, with the filters above them."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
+import cv2
 from PySide6.QtCore import QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QPainter, QPalette
-from PySide6.QtWidgets import QFrame, QLineEdit, QToolButton, QWidget
+from PySide6.QtGui import QColor, QImage, QPainter, QPalette
+from PySide6.QtWidgets import QFrame, QLineEdit, QMenu, QToolButton, QWidget
 from superqt import QFlowLayout
 
+from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Outcome
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.state import State
@@ -14,17 +19,53 @@ from edgeviewer.gui.table import CellPainter, Column, Index, Table, paint_dot, p
 from edgeviewer.gui.tasks import Tasks
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.thumbnails import Thumbnails
-from edgeviewer.gui.widgets import caption, column, flat_button, label, row, with_role
+from edgeviewer.gui.widgets import as_qimage, caption, column, flat_button, label, row, with_role
 from edgeviewer.metrics.changes import Change
+from edgeviewer.metrics.findings import SIZES
 from edgeviewer.render.style import OUTCOME_COLOURS, TAG_COLOURS
-from edgeviewer.runs.filters import ImageFilter
+from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.filters import ImageFilter, cell_name
+
+_SIDE = 80
+_SWITCH_TITLES = {
+    "mistakes": "mistakes",
+    "failed": "failed",
+    "starred": "starred",
+    "suspect": "label mistakes",
+    "worst_first": "worst first",
+}
+
+
+def _thumbnail(path: Path, turned: bool) -> QImage:
+    image = read_image(path, turned, enough=_SIDE)
+    shrink = min(1, _SIDE / min(image.shape[:2]), 4 * _SIDE / max(image.shape[:2]))
+    size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
+    return as_qimage(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
+def _chip_titles(evaluation: Evaluation, wanted: ImageFilter) -> dict[str, str]:
+    """For the filters that are set."""
+    writers: dict[str, Callable[[Any], str]] = {
+        "label": lambda label: evaluation.classes[label],
+        "latency": lambda band: f"{band.low_ms:.3g}–{band.high_ms:.3g} ms",
+        "change": lambda change: change.word,
+        "outcome": lambda outcome: outcome.name.lower(),
+        "kind": lambda kind: f"{kind.word} errors",
+        "cell": partial(cell_name, evaluation),
+        "size": lambda size: SIZES[size],
+        "scores": lambda band: "score {:g}–{:g}".format(*band),
+    }
+    values = wanted._asdict()
+    return {
+        name: write(values[name]) for name, write in writers.items() if values[name] is not None
+    } | {name: title for name, title in _SWITCH_TITLES.items() if values[name]}
 
 
 class _RowPainter(CellPainter):
     def __init__(self, table: Table, state: State, tasks: Tasks, theme: Theme) -> None:
         super().__init__(table)
         self._state, self._theme = state, theme
-        self._thumbnails = Thumbnails(self, tasks, side=80)
+        self._thumbnails = Thumbnails(self, tasks, _thumbnail)
         self._thumbnails.arrived.connect(table.viewport().update)
 
     def paint_content(
@@ -49,7 +90,12 @@ class _RowPainter(CellPainter):
         line = QRectF(
             slot.right() + 8, slot.top(), area.right() - slot.right() - 12, slot.height() / 2
         )
-        paint_text(painter, line, dataset.files[image], QColor(colours.text))
+        paint_text(
+            painter,
+            line,
+            "★ " * (image in state.stars) + dataset.files[image],
+            QColor(colours.text),
+        )
         line.translate(0, line.height())
         for text, colour in self._summary(image):
             if colour:
@@ -97,7 +143,9 @@ class _RowPainter(CellPainter):
 
 
 class ImageList(QFrame):
-    def __init__(self, state: State, tasks: Tasks, theme: Theme, actions: Actions) -> None:
+    def __init__(
+        self, state: State, tasks: Tasks, theme: Theme, actions: Actions, filter_menu: QMenu
+    ) -> None:
         super().__init__()
         with_role(self, "panel")
         self._state, self._theme = state, theme
@@ -108,14 +156,18 @@ class ImageList(QFrame):
         flow = QFlowLayout(self._chip_area)
         flow.setContentsMargins(0, 0, 0, 0)
         flow.setSpacing(4)
-        self.chips = {
-            name: self._chip(name) for name in ("label", "latency", "mistakes", "failed", "change")
-        }
+        self.chips = {name: self._chip(name) for name in ImageFilter._fields if name != "name"}
         for chip in self.chips.values():
             flow.addWidget(chip)
         self.table = Table("Images", line_heights=3, header=False)
         self.table.setItemDelegate(_RowPainter(self.table, state, tasks, theme))
-        filters = row(self.search, flat_button(actions.only_mistakes), spacing=3)
+        more = flat_button()
+        more.setToolTip("Filter and sort")
+        more.setAccessibleName(more.toolTip())
+        more.setMenu(filter_menu)
+        more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        theme.give_icon(more, "filter-variant")
+        filters = row(self.search, flat_button(actions.only_mistakes), more, spacing=3)
         top = column(
             row(label("Images", "heading"), None, self._count),
             filters,
@@ -159,17 +211,8 @@ class ImageList(QFrame):
         )
         if self.search.text() != wanted.name:
             self.search.setText(wanted.name)
-        titles = {
-            "label": state.evaluation
-            and wanted.label is not None
-            and state.evaluation.classes[wanted.label],
-            "latency": wanted.latency
-            and f"{wanted.latency.low_ms:.3g}–{wanted.latency.high_ms:.3g} ms",
-            "mistakes": wanted.mistakes and "mistakes",
-            "failed": wanted.failed and "failed",
-            "change": wanted.change and wanted.change.word,
-        }
-        for name, title in titles.items():
-            self.chips[name].setText(caption(str(title or ""), 22))
-            self.chips[name].setVisible(bool(title))
-        self._chip_area.setVisible(any(titles.values()))
+        titles = _chip_titles(state.evaluation, wanted) if state.evaluation else {}
+        for name, chip in self.chips.items():
+            chip.setText(caption(titles.get(name, ""), 22))
+            chip.setVisible(name in titles)
+        self._chip_area.setVisible(bool(titles))

@@ -6,6 +6,8 @@ from pathlib import PurePosixPath
 from PySide6.QtWidgets import QFrame
 
 from edgeviewer.core.objects import Mark, Outcome
+from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.stars import StarBar
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.widgets import ShortLabel, column, label, tooltip, with_role
@@ -17,7 +19,7 @@ _COLUMNS = (Column("Class"), Column("Score", 5, numeric=True), Column("Result", 
 
 
 class Inspector(QFrame):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, actions: Actions) -> None:
         super().__init__()
         with_role(self, "panel")
         self._state = state
@@ -33,7 +35,8 @@ class Inspector(QFrame):
         about = column(
             self._name, self._facts, self._counts, self._problem, margins=(10, 8), spacing=2
         )
-        self.setLayout(column(about, column(self.table, margins=(5, 0)), self._details))
+        self.stars = StarBar(state, actions)
+        self.setLayout(column(about, column(self.table, margins=(5, 0)), self._details, self.stars))
         self.table.chosen.connect(lambda row: state.select(self._rows[row]))
         state.marks_changed.connect(self._refresh)
         self._refresh()

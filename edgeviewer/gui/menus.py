@@ -1,6 +1,6 @@
 """The menus. Those that list backends or splits are made anew each time they open."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -11,9 +11,11 @@ from PySide6.QtWidgets import QApplication, QMenu, QMenuBar
 
 from edgeviewer.core.backend import FASTEST, Precision
 from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.choices import choices, option
 from edgeviewer.gui.run_list import describe_run
 from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Choice, Theme
+from edgeviewer.gui.view_menus import filter_menus, style_menus
 from edgeviewer.gui.widgets import caption
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs.watch import usable_cores
@@ -30,14 +32,6 @@ def _fill(menu: QMenu, entries: Entries) -> QMenu:
         else:
             menu.addAction(entry.menuAction() if isinstance(entry, QMenu) else entry)
     return menu
-
-
-def _option(menu: QMenu, title: str, chosen: bool, choose: Callable[[], object]) -> QAction:
-    action = menu.addAction(title)
-    action.setCheckable(True)
-    action.setChecked(chosen)
-    action.triggered.connect(lambda: choose())
-    return action
 
 
 class Menus:
@@ -59,7 +53,8 @@ class Menus:
                 a.validate_files,
             ],
         )
-        self.splits = self._choices(
+        self.splits = choices(
+            self._bar,
             "S&plit",
             self._splits,
             lambda: state.evaluation and state.evaluation.dataset.split,
@@ -79,6 +74,10 @@ class Menus:
                 a.open_folder,
                 a.open_files,
                 a.open_predictions,
+                None,
+                a.open_video,
+                a.open_camera,
+                self._menu("Vid&eo", [a.play, a.save_frame, a.save_video, a.close_video]),
                 None,
                 self.splits,
                 limits,
@@ -102,7 +101,8 @@ class Menus:
                 "threads",
                 {0: "Automatic"} | {n: str(n) for n in cores},
             ),
-            self._choices(
+            choices(
+                self._bar,
                 "&Batch",
                 lambda: {0: "The model's own"} | {n: str(n) for n in (2, 4, 8, 16, 32)},
                 lambda: state.options.batch,
@@ -137,12 +137,18 @@ class Menus:
         self.export = self._menu(
             "&Export",
             [
+                a.export_report,
+                None,
                 a.export_image,
+                a.copy_image,
                 a.export_png,
                 a.export_bmp,
+                a.export_crops,
+                a.export_sheet,
                 None,
                 a.export_coco,
                 a.export_csv,
+                a.export_stars,
                 a.export_timings,
                 None,
                 a.export_benchmark,
@@ -153,13 +159,23 @@ class Menus:
                 a.export_run,
             ],
         )
-        themes = self._choices(
+        themes = choices(
+            self._bar,
             "Th&eme",
             lambda: {one: one.capitalize() for one in get_args(Choice)},
             lambda: theme.choice,
             theme.choose,
         )
-        overlay = [a.predictions, a.truth, a.labels, a.by_outcome, a.lower, a.higher]
+        overlay = [a.predictions, a.truth, a.labels, a.by_outcome, a.fill]
+        narrowing: Entries = [
+            *filter_menus(bar, state),
+            None,
+            a.only_mistakes,
+            *a.switches.values(),
+            None,
+            a.clear_filters,
+        ]
+        self.filters = self._menu("", narrowing)
         for menu in (
             self._menu("&File", [a.open_run, a.delete_run, None, a.demo, None, a.quit]),
             self.model,
@@ -172,16 +188,26 @@ class Menus:
                     a.previous,
                     a.next,
                     a.next_mistake,
+                    a.show_errors,
+                    None,
+                    a.star,
+                    a.edit_note,
                     None,
                     a.find,
-                    a.only_mistakes,
-                    a.clear_filters,
+                    *narrowing,
                 ],
             ),
             self._menu(
                 "&View",
                 [
+                    *a.views.values(),
+                    None,
                     *overlay,
+                    *style_menus(bar, state),
+                    None,
+                    a.lower,
+                    a.higher,
+                    a.best_threshold,
                     None,
                     a.fit,
                     a.actual_size,
@@ -190,6 +216,7 @@ class Menus:
                     None,
                     *a.panels,
                     a.full_screen,
+                    a.slideshow,
                     themes,
                 ],
             ),
@@ -202,23 +229,6 @@ class Menus:
     def _menu(self, title: str, entries: Entries) -> QMenu:
         return _fill(QMenu(title, self._bar), entries)
 
-    def _choices(
-        self,
-        title: str,
-        options: Callable[[], dict[Any, str]],
-        current: Callable[[], object],
-        choose: Callable[[Any], object],
-    ) -> QMenu:
-        menu = QMenu(title, self._bar)
-
-        def list_options() -> None:
-            menu.clear()
-            for value, text in options().items():
-                _option(menu, caption(text, 60), value == current(), partial(choose, value))
-
-        menu.aboutToShow.connect(list_options)
-        return menu
-
     def _splits(self) -> dict[str, str]:
         return (
             {name: name for name in self._state.evaluation.dataset.splits}
@@ -228,7 +238,8 @@ class Menus:
 
     def _dataset_choices(self, title: str, field: str, options: dict[Any, str]) -> QMenu:
         state = self._state
-        return self._choices(
+        return choices(
+            self._bar,
             title,
             lambda: options,
             lambda: state.evaluation and getattr(state.evaluation.dataset.request, field),
@@ -242,7 +253,8 @@ class Menus:
             )
 
     def _backend_choices(self, title: str, field: str, options: dict[Any, str]) -> QMenu:
-        return self._choices(
+        return choices(
+            self._bar,
             title,
             lambda: options,
             lambda: getattr(self._state.options.backend, field),
@@ -256,7 +268,7 @@ class Menus:
             menu.addAction("Looking for runtimes…").setEnabled(False)
             self._workbench.refresh_backends()
         current = state.chosen_backend()
-        _option(
+        option(
             menu,
             "Fastest that agrees with float32",
             current[0] == FASTEST,
@@ -279,7 +291,7 @@ class Menus:
                 )
                 title = f"{one.title} {device}{how}"
                 choose = partial(self._state.set_backend, runtime=one.runtime, devices=(device,))
-                _option(
+                option(
                     menu, caption(title, 90), current == (one.runtime, device), choose
                 ).setEnabled(reads)
         _fill(menu, [None, *self._tuning])

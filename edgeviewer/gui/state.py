@@ -3,6 +3,8 @@
 import dataclasses
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,8 +16,10 @@ from edgeviewer.core.files import storable
 from edgeviewer.core.objects import Array, Mark
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress
+from edgeviewer.metrics.errors import ErrorKind
+from edgeviewer.metrics.findings import Objects
 from edgeviewer.render.style import Style
-from edgeviewer.runs import filters
+from edgeviewer.runs import file, filters
 from edgeviewer.runs.benchmark import Benchmark
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
@@ -30,6 +34,9 @@ class Notice(NamedTuple):
     level: Literal["info", "warning", "error"]
     text: str
     remedies: tuple[tuple[str, Callable[[], object]], ...] = ()
+
+
+View = Literal["image", "grid", "crops", "matrix"]
 
 
 class RunOptions(NamedTuple):
@@ -47,6 +54,8 @@ class State(QObject):
     marks_changed = Signal()  # the current image's objects, their style or the selection
     jobs_changed = Signal()
     runs_changed = Signal()
+    view_changed = Signal()
+    video_changed = Signal()
     benchmark_changed = Signal()
     validation_changed = Signal()
     noticed = Signal(object)  # a Notice, or None to clear it
@@ -70,6 +79,11 @@ class State(QObject):
         self.evaluation: Evaluation | None = None
         self.filter = ImageFilter()
         self.style = Style()
+        self.view: View = "image"
+        self.presenting = False
+        self.video: Path | int | None = None  # a file or a camera, shown instead of the dataset
+        self.stars: dict[int, str] = {}  # each starred image's note
+        self.objects: Objects | None = None  # those that pass the filters, while crops are shown
         self.tally: Tally | None = None
         self.visible: Array = np.zeros(0, np.int64)
         self.image: int | None = None
@@ -141,9 +155,56 @@ class State(QObject):
         elif before.run.info != evaluation.run.info:
             name = None if self.filter.label is None else before.classes[self.filter.label]
             label = evaluation.classes.index(name) if name in evaluation.classes else None
-            self.filter, self.selected = self.filter._replace(label=label, latency=None), None
+            self.filter, self.selected = (
+                self.filter._replace(label=label, latency=None, cell=None),
+                None,
+            )
         self.style = self.style._replace(label=self.filter.label)
+        if not before or before.run.path != evaluation.run.path:
+            self.stars = {}
+            with suppress(EdgeviewerError):
+                self.stars = file.read_stars(evaluation.run.path) if evaluation.run.path else {}
         self._refilter(evaluation_is_new=True)
+
+    def set_view(self, view: View) -> None:
+        self.view = view
+        self._refilter(keep_image=True)
+        self.view_changed.emit()
+
+    def set_video(self, source: Path | int | None) -> None:
+        self.video = source
+        self.video_changed.emit()
+
+    def set_presenting(self, on: bool) -> None:
+        self.presenting = on
+        self.set_view("image" if on else self.view)
+
+    def countable(self) -> Objects:
+        """What the bars and cells count: all that `open_crops` leaves of the filters applies."""
+        assert self.evaluation
+        return filters.objects(
+            self.evaluation, self.filter.without_errors(), self.style.threshold, self.stars
+        )
+
+    def open_crops(self, **condition: Any) -> None:
+        self.filter, self.following = self.filter.without_errors()._replace(**condition), False
+        self.view = "crops"
+        self._refilter()
+        self.view_changed.emit()
+
+    def set_star(self, note: str | None) -> None:
+        """On the current image; None takes it away."""
+        if not self.evaluation or not self.evaluation.run.path or self.image is None:
+            return
+        try:
+            file.set_star(self.evaluation.run.path, self.image, note)
+        except EdgeviewerError as error:
+            self.fail(error)
+        else:
+            self.stars.pop(self.image, None)
+            self.stars |= {} if note is None else {self.image: note}
+        self.following = False
+        self._refilter(keep_image=True)
 
     def set_filter(self, **changes: Any) -> None:
         self.filter = self.filter._replace(**changes)
@@ -162,7 +223,13 @@ class State(QObject):
         image = self.image
         if self.evaluation:
             self.tally = filters.tally(self.evaluation, self.style.threshold, self.filter.label)
-            self.visible = filters.select(self.evaluation, self.filter, self.tally)
+            self.visible = filters.select(self.evaluation, self.filter, self.tally, self.stars)
+            self.objects = None
+            if self.view == "crops":
+                found = filters.objects(
+                    self.evaluation, self.filter, self.style.threshold, self.stars
+                )
+                self.objects = filters.most_striking_first(found)
             if self.comparison:
                 self._order_by_damage(self.comparison)
             done = self.evaluation.run.results.done
@@ -192,12 +259,17 @@ class State(QObject):
         )
         self.visible = listed[np.argsort(-self.damage[listed], kind="stable")]
 
+    def marks_of(self, image: int | None) -> list[Mark]:
+        if not self.evaluation or image is None:
+            return []
+        changed = self.comparison and self.evaluation.task == "detect"
+        source = self.comparison if self.comparison and changed else self.evaluation
+        # A confusion is between two classes, so both must show.
+        confused = self.filter.cell or self.filter.kind == ErrorKind.CLASS
+        return source.marks(image, self.style.threshold, None if confused else self.style.label)
+
     def _refresh_marks(self, announce: bool = True, forget_selection: bool = False) -> None:
-        self.marks = []
-        if self.evaluation and self.image is not None:
-            changed = self.comparison and self.evaluation.task == "detect"
-            source = self.comparison if self.comparison and changed else self.evaluation
-            self.marks = source.marks(self.image, self.style.threshold, self.style.label)
+        self.marks = self.marks_of(self.image)
         key = self.selected.key if self.selected and not forget_selection else None
         self.selected = next((mark for mark in self.marks if mark.key == key), None)
         if announce:

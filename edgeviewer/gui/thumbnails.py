@@ -1,36 +1,30 @@
-"""Small pictures of images, loaded only when something asks to paint them."""
+"""Small pictures, made only when something asks to paint them."""
 
 from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-import cv2
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QImage
 
-from edgeviewer.core.images import read_image
 from edgeviewer.gui.tasks import Tasks
-from edgeviewer.gui.widgets import as_qimage
 from edgeviewer.jobs.watch import Watch
 
-_KEPT, _WAITING, _LOADING = 600, 60, 2
-
-Key = tuple[Path, bool]
+_KEPT, _WAITING, _LOADING = 600, 250, 2
 
 
 class Thumbnails(QObject):
     arrived = Signal()
 
-    def __init__(self, parent: QObject, tasks: Tasks, side: int) -> None:
+    def __init__(self, parent: QObject, tasks: Tasks, make: Callable[..., object]) -> None:
         super().__init__(parent)
-        self._tasks, self._side = tasks, side
-        self._kept: OrderedDict[Key, QImage] = OrderedDict()
-        self._waiting: OrderedDict[Key, None] = OrderedDict()
-        self._loading: set[Key] = set()
+        self._tasks, self._make = tasks, make
+        self._kept: OrderedDict[Hashable, object] = OrderedDict()
+        self._waiting: OrderedDict[tuple[Hashable, ...], None] = OrderedDict()
+        self._loading: set[Hashable] = set()
 
-    def get(self, path: Path, turned: bool) -> QImage | None:
-        """None for now, or a null image if it cannot be read."""
-        key = (path, turned)
+    def get(self, *key: Hashable) -> Any:
+        """What `make(*key)` gives; None for now, or if it cannot be made."""
         if key in self._kept:
             self._kept.move_to_end(key)
             return self._kept[key]
@@ -45,22 +39,15 @@ class Thumbnails(QObject):
         while self._waiting and len(self._loading) < _LOADING:
             key, _ = self._waiting.popitem()
             self._loading.add(key)
-            self._tasks.start(
-                (self, key),
-                partial(self._read, key),
-                partial(self._keep, key),
-                partial(self._keep, key),
-            )
+            keep = partial(self._keep, key)
+            self._tasks.start((self, key), partial(self._load, key), keep, keep)
 
-    def _read(self, key: Key, watch: Watch) -> QImage:
-        image = read_image(*key, enough=self._side)
-        shrink = min(1, self._side / min(image.shape[:2]), 4 * self._side / max(image.shape[:2]))
-        size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
-        return as_qimage(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    def _load(self, key: tuple[Hashable, ...], watch: Watch) -> object:
+        return self._make(*key)
 
-    def _keep(self, key: Key, outcome: QImage | Exception) -> None:
+    def _keep(self, key: Hashable, outcome: object) -> None:
         self._loading.discard(key)
-        self._kept[key] = outcome if isinstance(outcome, QImage) else QImage()
+        self._kept[key] = None if isinstance(outcome, Exception) else outcome
         if len(self._kept) > _KEPT:
             self._kept.popitem(last=False)
         self._load_next()

@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSizePolicy, QSlider
+from PySide6.QtWidgets import QFrame, QSizePolicy, QSlider, QStackedWidget
 
 from edgeviewer.core.files import storable
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Mark
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.canvas import Canvas
+from edgeviewer.gui.grid_view import GridView
+from edgeviewer.gui.matrix_view import MatrixView
+from edgeviewer.gui.presentation import PRESENTATION_SCALE, Presentation
 from edgeviewer.gui.state import State
 from edgeviewer.gui.tasks import Tasks
 from edgeviewer.gui.theme import Theme
@@ -17,6 +20,24 @@ from edgeviewer.gui.widgets import RIGHT, ShortLabel, column, flat_button, frame
 from edgeviewer.render.viewport import Pyramid
 
 _LOAD = "image"
+
+
+def score_slider(state: State) -> QSlider:
+    slider = QSlider(Qt.Orientation.Horizontal)
+    slider.setRange(0, 100)
+    slider.setFixedWidth(120)
+    slider.setAccessibleName("Lowest score shown")
+    slider.setToolTip("Lowest score shown ([ and ]). AP always uses every detection.")
+
+    def follow() -> None:
+        slider.blockSignals(True)
+        slider.setValue(round(state.style.threshold * 100))
+        slider.blockSignals(False)
+
+    follow()
+    state.marks_changed.connect(follow)
+    slider.valueChanged.connect(lambda value: state.set_style(threshold=value / 100))
+    return slider
 
 
 class Viewer(QFrame):
@@ -31,17 +52,14 @@ class Viewer(QFrame):
             title.setContentsMargins(8, 2, 8, 2)
             title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._difference = flat_button(actions.difference)
-        self.slider = QSlider(Qt.Orientation.Horizontal)
-        self.slider.setRange(0, 100)
-        self.slider.setFixedWidth(120)
-        self.slider.setAccessibleName("Lowest score shown")
-        self.slider.setToolTip("Lowest score shown ([ and ]). AP always uses every detection.")
+        self.slider = score_slider(state)
         self._place, self._score, self._zoom = ShortLabel("muted"), label(), label(role="muted")
         self._zoom.setAlignment(RIGHT)
         self._zoom.setFixedWidth(self.fontMetrics().horizontalAdvance("6400%"))
         self._score_parts = (label("Score", "muted"), self.slider, self._score)
         toggles = (actions.predictions, actions.truth, actions.labels, actions.by_outcome)
         controls = row(
+            row(*map(flat_button, actions.views.values()), margins=(4, 0), spacing=1),
             *map(flat_button, (actions.previous, actions.next, actions.next_mistake)),
             self._place,
             None,
@@ -57,9 +75,14 @@ class Viewer(QFrame):
         sides = row(frame(column(self._titles[0], self.canvas)), self._second_side, spacing=2)
         for side in (0, 1):
             sides.setStretch(side, 1)
-        self.setLayout(column(self.bar, sides))
+        self.grid, self.matrix = GridView(state, tasks, theme), MatrixView(state, theme)
+        self._pages = QStackedWidget()
+        for page in (frame(sides), self.grid, self.matrix):
+            self._pages.addWidget(page)
+        self.setLayout(column(self.bar, self._pages))
+        self.presentation = Presentation(self.canvas, state, actions)
+        state.view_changed.connect(self._show_page)
 
-        self.slider.valueChanged.connect(lambda value: state.set_style(threshold=value / 100))
         self.canvas.picked.connect(lambda mark: self._pick(mark, 0))
         self.second_canvas.picked.connect(lambda mark: self._pick(mark, 1))
         self.canvas.zoomed.connect(lambda: self.second_canvas.follow(self.canvas))
@@ -76,6 +99,16 @@ class Viewer(QFrame):
         self._show_marks()
         self._load()
 
+    def _show_page(self) -> None:
+        page = {"image": 0, "matrix": 2}.get(self._state.view, 1)
+        self.bar.setVisible(not self._state.presenting)
+        self._zoom.setVisible(not page)
+        if page != self._pages.currentIndex():
+            was_here = self._pages.isAncestorOf(self.window().focusWidget() or self)
+            self._pages.setCurrentIndex(page)
+            if was_here:
+                (self.canvas, self.grid, self.matrix)[page].setFocus()
+
     def _show_zoom(self) -> None:
         self._zoom.setText(f"{self.canvas.view.zoom:.0%}" if self._shown else "")
 
@@ -90,6 +123,8 @@ class Viewer(QFrame):
         state, wanted = self._state, self._wanted
         position = "–" if state.position is None else f"{state.position + 1:,}"
         self._place.setText(f"{position} of {len(state.visible):,}" if state.evaluation else "")
+        if state.objects:
+            self._place.setText(f"{len(state.objects.images):,} objects")
         if not wanted:
             self._shown = None
             self.second_canvas.show_image(None)
@@ -117,9 +152,6 @@ class Viewer(QFrame):
 
     def _show_marks(self) -> None:
         state = self._state
-        self.slider.blockSignals(True)
-        self.slider.setValue(round(state.style.threshold * 100))
-        self.slider.blockSignals(False)
         self._score.setText(f"{state.style.threshold:.2f}")
         for part in self._score_parts:
             part.setVisible(not state.evaluation or state.evaluation.task == "detect")
@@ -134,6 +166,7 @@ class Viewer(QFrame):
         # Until the next picture has loaded, the last one keeps its own boxes.
         if not state.evaluation or state.image is None or self._shown != self._wanted:
             return
+        style = state.style.magnified(PRESENTATION_SCALE if state.presenting else 1)
         if comparison and side_by_side:
             for side, (canvas, run) in enumerate(
                 ((self.canvas, comparison.first), (self.second_canvas, comparison.second))
@@ -142,9 +175,9 @@ class Viewer(QFrame):
                 chosen = state.selected and next(
                     (one for one in marks if _is_part_of(one, side, state.selected)), None
                 )
-                canvas.show_marks(run.task, marks, state.style, chosen)
+                canvas.show_marks(run.task, marks, style, chosen)
         else:
-            self.canvas.show_marks(state.evaluation.task, state.marks, state.style, state.selected)
+            self.canvas.show_marks(state.evaluation.task, state.marks, style, state.selected)
         if state.selected:
             self.canvas.reveal(state.selected)
 

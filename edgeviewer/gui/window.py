@@ -24,6 +24,7 @@ from edgeviewer.gui.banner import Banner
 from edgeviewer.gui.benchmark_view import BenchmarkView
 from edgeviewer.gui.check_tools import CheckTools
 from edgeviewer.gui.compare_view import CompareView
+from edgeviewer.gui.errors_view import ErrorsView
 from edgeviewer.gui.exports import Exports
 from edgeviewer.gui.image_list import ImageList
 from edgeviewer.gui.inspector import Inspector
@@ -39,6 +40,7 @@ from edgeviewer.gui.status_bar import StatusBar
 from edgeviewer.gui.theme import Choice, Theme
 from edgeviewer.gui.top_bar import TopBar
 from edgeviewer.gui.validation_view import ValidationView
+from edgeviewer.gui.video_view import VideoView
 from edgeviewer.gui.viewer import Viewer
 from edgeviewer.gui.welcome import Welcome
 from edgeviewer.gui.widgets import column, frame, label, row
@@ -67,10 +69,10 @@ class Window(QMainWindow):
 
         self.top_bar, self.banner = TopBar(state, theme, actions, self.menus), Banner(state, theme)
         self.welcome, self.runs = Welcome(workbench, theme, actions), RunList(workbench, theme)
-        self.images = ImageList(state, workbench.tasks, theme, actions)
+        self.images = ImageList(state, workbench.tasks, theme, actions, self.menus.filters)
         self.viewer, self.inspector = (
             Viewer(state, workbench.tasks, theme, actions),
-            Inspector(state),
+            Inspector(state, actions),
         )
         self.accuracy, self.latency = (
             AccuracyView(workbench, theme),
@@ -88,10 +90,16 @@ class Window(QMainWindow):
             CompareView(state, theme),
             ValidationView(state, theme, actions),
         )
+        self.errors = ErrorsView(state, theme, actions)
         self.status = StatusBar(state)
+        exports = Exports(self, workbench)
+        self.video = VideoView(workbench, theme, actions, exports)
         self._lay_out()
-        self._connect_exports(Exports(self, workbench), actions)
+        self._connect_exports(exports, actions)
+        state.video_changed.connect(self._show_video)
         actions.full_screen.triggered.connect(self._toggle_full_screen)
+        actions.show_errors.triggered.connect(lambda: self._show_tab(self.errors))
+        actions.show_errors.triggered.connect(self.errors.kinds.setFocus)
         state.evaluation_changed.connect(self._show_workspace)
         state.validation_changed.connect(lambda: self._show_tab(self.validation))
         actions.benchmark.triggered.connect(lambda: self._show_tab(self.benchmark))
@@ -110,6 +118,7 @@ class Window(QMainWindow):
         for title, view in (
             ("Accuracy", self.accuracy),
             ("Latency", self.latency),
+            ("Errors", self.errors),
             ("Compare", self.compare),
             ("Validate", self.validation),
             ("Benchmark", self.benchmark),
@@ -126,6 +135,7 @@ class Window(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self._split("main", _ACROSS, {sidebar: 230, work: 1050}, grows=1))
+        self._pages.addWidget(self.video)
         layout = column(self.top_bar, self.banner, self._pages)
         layout.setStretch(2, 1)
         self.setCentralWidget(frame(layout, ""))
@@ -162,6 +172,11 @@ class Window(QMainWindow):
             (actions.export_image, exports.image),
             (actions.export_png, partial(exports.images, "png")),
             (actions.export_bmp, partial(exports.images, "bmp")),
+            (actions.copy_image, exports.copy_image),
+            (actions.export_crops, partial(exports.images, "crops")),
+            (actions.export_sheet, partial(exports.data, "sheet")),
+            (actions.export_report, partial(exports.data, "html")),
+            (actions.export_stars, partial(exports.data, "stars")),
             (actions.export_coco, partial(exports.data, "coco")),
             (actions.export_csv, partial(exports.data, "csv")),
             (
@@ -181,9 +196,17 @@ class Window(QMainWindow):
             action.triggered.connect(lambda _=False, export=export: export())
 
     def _show_tab(self, view: QWidget) -> None:
+        self.state.set_video(None)
         self._pages.setCurrentIndex(1)
         self.commands.panels[-1].setChecked(True)
         self.tabs.setCurrentWidget(view)
+
+    def _show_video(self) -> None:
+        if self.state.video is not None:
+            self._pages.setCurrentWidget(self.video)
+            self.video.canvas.setFocus()
+        elif self._pages.currentWidget() is self.video:
+            self._pages.setCurrentIndex(int(self.state.evaluation is not None))
 
     def _show_workspace(self) -> None:
         assert self.state.evaluation
@@ -206,6 +229,8 @@ class Window(QMainWindow):
             widget.setVisible(not entering)
         for action, panel in zip(self.commands.panels, self._panels.values(), strict=True):
             panel.setVisible(action.isChecked() and not entering)
+        self.state.set_presenting(entering)
+        self.commands.slideshow.setChecked(False)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() != Qt.Key.Key_Escape:
@@ -239,11 +264,12 @@ class Window(QMainWindow):
                 splitter.restoreState(sizes)
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        self.commands.slideshow.setChecked(False)
         if self.isFullScreen():
             self._toggle_full_screen()
         self._settings.setValue("geometry", self.saveGeometry())
         self._settings.setValue("theme", self.theme.choice)
-        for name, splitter in self._splitters.items() if self._pages.currentIndex() else ():
+        for name, splitter in self._splitters.items() if self._pages.currentIndex() == 1 else ():
             self._settings.setValue(f"sizes/{name}", splitter.saveState())
         for action, name in zip(self.commands.panels, self._panels, strict=True):
             self._settings.setValue(f"shown/{name}", action.isChecked())

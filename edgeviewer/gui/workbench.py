@@ -107,6 +107,8 @@ class Workbench(QObject):
             if found["predictions"]:
                 self.open_predictions(found["predictions"][-1])
 
+        if found["video"]:
+            self.state.set_video(found["video"][-1])
         if found["run"]:
             self.open_run(found["run"][-1])
         elif found["dataset"] or len(found["image"]) == 1:
@@ -196,6 +198,7 @@ class Workbench(QObject):
                 self.state.set_progress(RUN, None)
                 self.refresh_runs()
             self.state.following = False
+            self.state.set_video(None)
             self.state.set_evaluation(evaluation)
             then(evaluation)
 
@@ -346,6 +349,7 @@ class Workbench(QObject):
             self.refresh_runs()
 
         state.notify(None)
+        state.set_video(None)
         state.following = True
         self.start(
             RUN,

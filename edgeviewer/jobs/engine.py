@@ -1,7 +1,8 @@
 """Running a task in a child process, where a runtime can hang or crash without taking us along.
 
 A task is a module-level function `task(request, channel) -> result` whose annotations give the
-types on the pipe. Closing the child's standard input asks it to stop.
+types on the pipe. The caller may go on sending orders. Closing the child's standard input asks
+it to stop.
 """
 
 import importlib
@@ -69,6 +70,15 @@ class Channel:
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe, self._lock = pipe, threading.Lock()
         self.watch = Watch(self.send)
+        self.inbox: queue.SimpleQueue[msgspec.Raw] = queue.SimpleQueue()
+
+    def orders(self, kind: type[Request], wait: float) -> list[Request]:
+        """All that have come, waiting so many seconds for the first."""
+        found: list[Request] = []
+        with suppress(queue.Empty):
+            while True:
+                found.append(codec.unpack(self.inbox.get(timeout=0 if found else wait), kind))
+        return found
 
     def send(self, event: object, kind: str = "") -> None:
         with self._lock:
@@ -125,7 +135,8 @@ class Engine(Generic[Request, Result]):
         request: Request,
         subject: object,
         watch: Watch,
-        handlers: Mapping[type, Callable[[Any], None]] | None = None,
+        handlers: Mapping[Any, Callable[[Any], None]] | None = None,
+        orders: "queue.SimpleQueue[object] | None" = None,
     ) -> Result:
         """`handlers` take the task's events by type. A crash is blamed on `subject`."""
         by_kind = {
@@ -145,6 +156,10 @@ class Engine(Generic[Request, Result]):
                 elif self._process.stdin:
                     with suppress(OSError):
                         self._process.stdin.close()
+            elif orders and sent.is_set() and self._process.stdin:
+                with suppress(OSError, queue.Empty):
+                    while True:
+                        _write(self._process.stdin, "order", orders.get_nowait())
             try:
                 frame = self._inbox.get(timeout=0.05)
             except queue.Empty:
@@ -187,7 +202,7 @@ def serve(module: str, name: str) -> None:
     task = getattr(importlib.import_module(module), name)
     try:
         _, data = next(_frames(sys.stdin.buffer))
-        threading.Thread(target=_await_stop, args=(channel.watch,), daemon=True).start()
+        threading.Thread(target=_await_stop, args=(channel,), daemon=True).start()
         channel.send(task(codec.unpack(data, get_type_hints(task)["request"]), channel), "result")
     except StoppedError:
         channel.send(None, "stopped")
@@ -200,8 +215,9 @@ def serve(module: str, name: str) -> None:
     os._exit(1)  # nothing here needs cleaning up, and some runtimes hang when asked to
 
 
-def _await_stop(watch: Watch) -> None:
-    os.read(0, 1)
-    watch.stop.set()
+def _await_stop(channel: Channel) -> None:
+    for _, order in _frames(sys.stdin.buffer):
+        channel.inbox.put(order)
+    channel.watch.stop.set()
     time.sleep(2 * GRACE_SECONDS)  # still here: the parent is gone
     kill_group(os.getpid())

@@ -1,33 +1,31 @@
 """A run's pictures, predictions and figures as files."""
 
-import csv
-import io
+import re
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple, get_args
 
 import cv2
-import msgspec
 import numpy as np
 
-from edgeviewer.core.boxes import to_xywh
-from edgeviewer.core.dataset import Identifier
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import native, write_bytes
 from edgeviewer.core.images import read_image
-from edgeviewer.core.objects import Array
-from edgeviewer.jobs import timings
+from edgeviewer.core.objects import Array, Mark
+from edgeviewer.jobs import crops, tables, timings
 from edgeviewer.jobs.outputs import check_exports
+from edgeviewer.jobs.report import report
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead, usable_cores
+from edgeviewer.metrics.findings import Objects
 from edgeviewer.render import overlay
 from edgeviewer.render.style import Style
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 
-Format = Literal["png", "bmp", "coco", "csv", "timings"]
+Format = Literal["png", "bmp", "coco", "csv", "timings", "html", "crops", "sheet", "stars"]
 
 _MOST_WORKERS = 8
 
@@ -56,27 +54,39 @@ def export(
     *,
     style: Style | None = None,
     images: Sequence[int] | None = None,
+    objects: Objects | None = None,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> Exported:
-    """For pictures, `path` is a folder and `images` chooses among the dataset's."""
-    evaluation = _first(subject)
+    """For png, bmp and crops, `path` is a folder. A sheet shows `objects` if they are given."""
+    evaluation, style, watch = _first(subject), style or Style(), watch or Watch()
+    chosen = range(len(evaluation.dataset)) if images is None else images
+    if format == "crops":
+        every = evaluation.findings.at(style.threshold)
+        objects = objects or every.where(np.isin(every.images, chosen))
+        return _export_crops(evaluation, objects, path, style.threshold, overwrite, watch)
     if format in ("png", "bmp"):
         names = picture_names(evaluation.dataset.files)
-        chosen = range(len(names)) if images is None else images
         targets = {index: path / native(f"{names[index]}.{format}") for index in chosen}
-        return export_pictures(subject, targets, style or Style(), overwrite, watch or Watch())
-    writers = {"coco": _coco_results, "csv": _metrics_csv, "timings": timings.of_run}
+        return export_pictures(subject, targets, style, overwrite, watch)
+    reported = subject.comparison if isinstance(subject, Compared) else subject
+    suffix = ".bmp" if path.suffix.lower() == ".bmp" else ".png"
+    writers: dict[str, Callable[[], bytes]] = {
+        "coco": lambda: tables.coco_results(evaluation),
+        "csv": lambda: tables.metrics_csv(evaluation),
+        "stars": lambda: tables.stars_csv(evaluation),
+        "timings": lambda: timings.of_run(evaluation),
+        "html": lambda: report(
+            reported, style.threshold, lambda i: annotated(subject, i, style), watch
+        ),
+        "sheet": lambda: crops.sheet(evaluation, objects or list(chosen), style, suffix, watch),
+    }
     if format not in writers:
         raise EdgeviewerError(
             format, "is not an export format", f"Choose from {', '.join(get_args(Format))}."
         )
     check_exports([path], evaluation.run, overwrite)
-    write_bytes(
-        path,
-        writers[format](evaluation),
-        overwrite=overwrite,
-    )
+    write_bytes(path, writers[format](), overwrite=overwrite)
     return Exported([path], [])
 
 
@@ -120,30 +130,64 @@ def export_pictures(
     overwrite: bool,
     watch: Watch,
 ) -> Exported:
-    """Each target's suffix gives its format. An unreadable image is listed and the rest go on."""
-    evaluation = _first(subject)
-    check_exports(list(targets.values()), evaluation.run, overwrite)
+    """Each target's suffix gives its format."""
+    each = {index: [path] for index, path in targets.items()}
+    return _write_pictures(
+        _first(subject), each, lambda i: [annotated(subject, i, style)], overwrite, watch
+    )
+
+
+def _export_crops(
+    evaluation: Evaluation,
+    objects: Objects,
+    folder: Path,
+    threshold: float,
+    overwrite: bool,
+    watch: Watch,
+) -> Exported:
+    names, marks = picture_names(evaluation.dataset.files), defaultdict[int, list[Mark]](list)
+    for position, image in enumerate(objects.images.tolist()):
+        marks[image].append(crops.mark_of(evaluation, objects, position, threshold))
+
+    def target(image: int, number: int, mark: Mark) -> Path:
+        name = re.sub(r"\W+", "_", mark.name)[:20]
+        return folder / native(f"{names[image]}-{number}-{name}-{mark.outcome.name.lower()}.png")
+
+    targets = {i: [target(i, *one) for one in enumerate(each, 1)] for i, each in marks.items()}
+    return _write_pictures(
+        evaluation,
+        targets,
+        lambda i: list(crops.crops_of(evaluation, i, marks[i])),
+        overwrite,
+        watch,
+    )
+
+
+def _write_pictures(
+    evaluation: Evaluation,
+    targets: dict[int, list[Path]],
+    pictures: Callable[[int], list[Array]],
+    overwrite: bool,
+    watch: Watch,
+) -> Exported:
+    """An unreadable image is listed and the rest go on."""
+    check_exports([path for each in targets.values() for path in each], evaluation.run, overwrite)
     _ = evaluation.matches  # once, before the threads all ask for it
 
-    def write(index: int) -> Path | str:
+    def write(index: int) -> Exported:
         try:
-            picture = annotated(subject, index, style)
+            made = pictures(index)
         except EdgeviewerError as error:
-            return str(error)
-        write_bytes(
-            targets[index],
-            cv2.imencode(targets[index].suffix, picture)[1].data,
-            overwrite=overwrite,
-        )
-        return targets[index]
+            return Exported([], [str(error)])
+        for path, picture in zip(targets[index], made, strict=True):
+            write_bytes(path, cv2.imencode(path.suffix, picture)[1].data, overwrite=overwrite)
+        return Exported(targets[index], [])
 
     result, began, workers = Exported([], []), time.monotonic(), min(usable_cores(), _MOST_WORKERS)
     with ThreadPoolExecutor(workers) as pool:
         for done, written in enumerate(map_ahead(pool, write, targets, 2 * workers, watch), 1):
-            if isinstance(written, Path):
-                result.files.append(written)
-            else:
-                result.failures.append(written)
+            result.files.extend(written.files)
+            result.failures.extend(written.failures)
             watch.report(
                 Progress(
                     "Exporting", done, len(targets), done / max(time.monotonic() - began, 1e-3)
@@ -155,66 +199,3 @@ def export_pictures(
             evaluation.dataset.root, f"no image could be read. {result.failures[0]}", fix
         )
     return result
-
-
-class _CocoResult(msgspec.Struct, gc=False):
-    image_id: Identifier
-    category_id: Identifier
-    bbox: list[float]
-    score: float
-
-
-def _coco_results(evaluation: Evaluation) -> bytes:
-    if evaluation.task == "classify":
-        raise EdgeviewerError(
-            "coco", "is a format for boxes, and this run classifies", "Export it as csv."
-        )
-    categories, ids = evaluation.category_ids(), evaluation.dataset.ids
-    found = evaluation.found.where(evaluation.found.rows.labels < len(categories))
-    chunks = []
-    for start in range(0, len(found.rows), 10_000):  # short steps leave the window its turn
-        rows, images = found.rows[start : start + 10_000], found.images[start : start + 10_000]
-        columns = zip(
-            images.tolist(),
-            rows.labels.tolist(),
-            to_xywh(rows.boxes).tolist(),
-            rows.scores.tolist(),
-            strict=True,
-        )
-        results = [
-            _CocoResult(ids[image], categories[label], box, score)
-            for image, label, box, score in columns
-        ]
-        chunks.append(msgspec.json.encode(results)[1:-1])
-    return b"[" + b",".join(chunks) + b"]"
-
-
-def spreadsheet_text(text: str) -> str:
-    """Spreadsheets run a cell that starts like a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def _metrics_csv(evaluation: Evaluation) -> bytes:
-    if not (accuracy := evaluation.accuracy):
-        fix = "Export its boxes as coco, or run it on a dataset with labels."
-        raise EdgeviewerError(
-            evaluation.dataset.source, "has no labels for this run, so there are no metrics", fix
-        )
-    text = io.StringIO()
-    about = {
-        "protocol": evaluation.protocol,
-        "iou": evaluation.iou,
-        "images": len(evaluation.dataset),
-        "failed": len(evaluation.failures),
-    }
-    about["scored_images"] = int(evaluation.scored_images.sum())
-    writer = csv.DictWriter(text, ["class", "objects", *accuracy.metrics, *about])
-    writer.writeheader()
-    writer.writerow(
-        {"class": "(all)", "objects": accuracy.objects.sum(), **accuracy.metrics, **about}
-    )
-    for label in np.flatnonzero(accuracy.objects):
-        figures = {name: float(values[label]) for name, values in accuracy.per_class.items()}
-        name = spreadsheet_text(evaluation.classes[label])
-        writer.writerow({"class": name, "objects": accuracy.objects[label], **figures, **about})
-    return text.getvalue().encode()

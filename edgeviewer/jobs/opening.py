@@ -6,11 +6,12 @@ from typing import Literal
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.predictions import looks_like_predictions
 from edgeviewer.datasets.tree import head
+from edgeviewer.datasets.video import VIDEO_SUFFIXES
 from edgeviewer.jobs import hub
 from edgeviewer.runs import file
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
-Kind = Literal["run", "model", "spec", "script", "image", "predictions", "dataset"]
+Kind = Literal["run", "model", "spec", "script", "image", "video", "predictions", "dataset"]
 
 _BY_SUFFIX: dict[str, Kind] = {file.SUFFIX: "run", ".toml": "spec", ".py": "script"}
 # Opened as models so that the error says what is wrong with them.
@@ -29,6 +30,8 @@ def kind_of(path: Path) -> Kind:
         return "model"
     if suffix in IMAGE_SUFFIXES:
         return "image"
+    if suffix in VIDEO_SUFFIXES:
+        return "video"
     if suffix == ".json" and '"normal"' in (start := head(path, 2000)) and '"mean"' in start:
         return "spec"
     return _BY_SUFFIX.get(suffix) or ("predictions" if looks_like_predictions(path) else "dataset")

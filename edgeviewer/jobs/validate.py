@@ -18,12 +18,12 @@ from edgeviewer.datasets import open_dataset
 from edgeviewer.datasets.tensor_files import SUFFIXES, TensorFiles, holds_tensors, is_url
 from edgeviewer.jobs import engine, sides
 from edgeviewer.jobs.engine import Channel
-from edgeviewer.jobs.export import spreadsheet_text
 from edgeviewer.jobs.layer_drift import LayerTracker, dump
 from edgeviewer.jobs.loading import load
 from edgeviewer.jobs.prepare import prepare
 from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.sides import Input, ModelSide, RawLayout
+from edgeviewer.jobs.tables import spreadsheet_text
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.metrics.changes import agreement
 from edgeviewer.metrics.tensors import Distance, aligned

@@ -10,7 +10,7 @@ from edgeviewer.render import text
 from edgeviewer.render.style import OUTCOME_COLOURS, Bgr, Style, bgr
 
 _DARK, _WHITE = (24, 19, 16), (255, 255, 255)
-_TEXT_SIZE, _STROKE, _DASH = 11, 2, 5
+_DASH = 5
 _SCREEN_SIDE = 1000  # an export's strokes look as they do with the image this large on screen
 
 Rect = tuple[int, int, int, int]
@@ -50,16 +50,17 @@ def draw(
 ) -> None:
     marks = [mark for mark in marks if style.shows(mark)]
     if task == "classify":
-        _draw_bars(picture, marks, view)
+        _draw_bars(picture, marks, style, view)
         return
     height, width = picture.shape[:2]
     placed = [(mark, view.rect(mark.box)) for mark in marks]
     placed = [(m, r) for m, r in placed if r[0] < width and r[1] < height and r[2] > 0 and r[3] > 0]
     placed.sort(key=lambda one: one[0] != selected)
     for mark, rect in reversed(placed):
-        stroke = view.pixels(_STROKE if mark.score is not None else _STROKE * 0.7)
-        if mark == selected:
+        stroke = view.pixels(style.line_width * (0.7 if mark.score is None else 1))
+        if mark == selected or (style.fill and mark.score is not None):
             _tint(picture, rect, bgr(style.colour(mark)))
+        if mark == selected:
             _outline(picture, _grown(rect, view.pixels(2)), _WHITE, view.pixels(2), 0)
         dash = view.pixels(_DASH) if mark.score is None else 0
         _outline(picture, rect, bgr(style.colour(mark)), stroke, dash)
@@ -126,9 +127,9 @@ def _draw_labels(
             continue
         colour = bgr(style.colour(mark))
         ink, paper = (colour, _DARK) if mark.score is None else (_DARK, colour)
-        sprite = text.chip(caption, view.pixels(_TEXT_SIZE), ink, paper)
+        sprite = text.chip(caption, view.pixels(style.text_size), ink, paper)
         down, across = sprite.shape[:2]
-        x1, y1, x2, y2 = _grown(rect, view.pixels(_STROKE) // 2)
+        x1, y1, x2, y2 = _grown(rect, view.pixels(style.line_width) // 2)
         corners = [(x, y) for y in (y1 - down, y2) for x in (x1, x2 - across)]
         inside = [(x1, y1), (x1, y2 - down)] if x2 - x1 > across and y2 - y1 > 2 * down else []
         for x, y in (corners[0], *inside, *corners[1:]):
@@ -139,10 +140,10 @@ def _draw_labels(
                 break
 
 
-def _draw_bars(picture: Array, marks: list[Mark], view: View) -> None:
+def _draw_bars(picture: Array, marks: list[Mark], style: Style, view: View) -> None:
     if not marks:
         return
-    size, gap = view.pixels(_TEXT_SIZE), view.pixels(3)
+    size, gap = view.pixels(style.text_size), view.pixels(3)
     captions = [
         f"{'Truth:' if m.score is None else f'{m.score:.0%}'}  {text.shortened(m.name)}"
         for m in marks

@@ -37,6 +37,12 @@ class Style(NamedTuple):
     labels: bool = True
     colour_by: Literal["class", "outcome"] = "class"
     label: int | None = None
+    line_width: float = 2
+    text_size: float = 11
+    fill: bool = False
+
+    def magnified(self, times: float) -> "Style":
+        return self._replace(line_width=self.line_width * times, text_size=self.text_size * times)
 
     def colour(self, mark: Mark) -> str:
         if mark.tag in TAG_COLOURS:

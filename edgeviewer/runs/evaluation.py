@@ -1,6 +1,7 @@
 """A run with its figures. They are derived on demand and never stored."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Self, get_args
 
@@ -13,6 +14,7 @@ from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage, 
 from edgeviewer.metrics import bootstrap, latency
 from edgeviewer.metrics.accuracy import PROTOCOL_TITLES, Accuracy
 from edgeviewer.metrics.coco import coco_accuracy
+from edgeviewer.metrics.findings import Findings
 from edgeviewer.metrics.matching import Matches, match, match_classes, overlapping
 from edgeviewer.metrics.topk import topk_accuracy
 from edgeviewer.metrics.voc import voc_accuracy, voc_match
@@ -20,6 +22,7 @@ from edgeviewer.runs.run import Run
 
 _NEAR_ZERO = 0.01
 _ENOUGH_OBJECTS = 20
+_RECALL_STEPS = {"coco": 100, "voc07": 10}
 
 
 def protocol_for(task: Task, asked: Protocol | None, usual: Protocol) -> Protocol:
@@ -46,7 +49,10 @@ class Evaluation:
 
     def prepared(self) -> Self:
         """With every figure computed, so that the window's thread only has to read them."""
-        _ = self.accuracy, self.matches, self.doubt, self.classes_left_out
+        with ThreadPoolExecutor(1) as pool:  # hotcoco and numpy both let go of the GIL
+            _ = self.matches
+            errors = pool.submit(lambda: (self.findings.costs(), self.findings.curves()))
+            _ = self.accuracy, self.doubt, self.classes_left_out, errors.result()
         return self
 
     @cached_property
@@ -131,6 +137,12 @@ class Evaluation:
             *self._scored, self._scored_matches, count, ranks, self.protocol == "voc07"
         )
 
+    @cached_property
+    def findings(self) -> Findings:
+        iou = None if self.task == "classify" else self.iou or 0.5
+        tables = self.found, self.dataset.truth, self.matches
+        return Findings(*tables, len(self.classes), iou, _RECALL_STEPS.get(self.protocol))
+
     def resampled(self, weights: Array) -> tuple[Array, Array]:
         """The headline figure on each resample of the images: for each class, and overall."""
         (found, truth), count = self._scored, len(self.classes)
@@ -142,7 +154,7 @@ class Evaluation:
             matchings += [
                 match(found, truth, iou, False, near) for iou in np.linspace(0.5, 0.95, 10)[1:]
             ]
-        steps = {"coco": 100, "voc07": 10}.get(self.protocol)
+        steps = _RECALL_STEPS.get(self.protocol)
         per_class = bootstrap.resampled_ap(found, truth, matchings, count, weights, steps)
         return per_class, bootstrap.mean_of_classes(per_class)
 
@@ -217,23 +229,27 @@ class Evaluation:
             *details,
         )
 
+    def truth_mark(self, row: int, threshold: float) -> Mark:
+        outcome = Outcome.HIT if self.matches.found_at[row] >= threshold else Outcome.MISSED
+        if not self.matches.counted[row]:
+            outcome = Outcome.IGNORED if self._scored_rows[1][row] else Outcome.UNSCORED
+        truth = self.dataset.truth.rows
+        label = int(truth.labels[row])
+        return Mark(
+            tuple(truth.boxes[row].tolist()), label, self.classes[label], None, outcome, row
+        )
+
     def marks(self, image: int, threshold: float, label: int | None = None) -> list[Mark]:
         """The predictions that reach the threshold, best first, and then the labelled objects."""
-        matches, scores, span = self.matches, self.found.rows.scores, self.found.span(image)
+        scores, span = self.found.rows.scores, self.found.span(image)
         classifies = self.task == "classify"
         shown = np.flatnonzero((scores[span] >= threshold) | classifies) + span.start
         marks = [
             self.mark(row) for row in shown[np.argsort(-scores[shown], kind="stable")].tolist()
         ]
-        truth, span = self.dataset.truth.rows, self.dataset.truth.span(image)
-        for row in range(span.start, span.stop) if self.labelled else ():
-            outcome = Outcome.HIT if matches.found_at[row] >= threshold else Outcome.MISSED
-            if not matches.counted[row]:
-                outcome = Outcome.IGNORED if self._scored_rows[1][row] else Outcome.UNSCORED
-            kind = int(truth.labels[row])
-            marks.append(
-                Mark(tuple(truth.boxes[row].tolist()), kind, self.classes[kind], None, outcome, row)
-            )
+        if self.labelled:
+            span = self.dataset.truth.span(image)
+            marks += [self.truth_mark(row, threshold) for row in range(span.start, span.stop)]
         return [mark for mark in marks if classifies or label in (None, mark.label)]
 
     def category_ids(self) -> list[int | str]:

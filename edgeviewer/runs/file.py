@@ -38,6 +38,7 @@ CREATE TABLE results (
     stages_ns BLOB NOT NULL, detections BLOB NOT NULL
 );
 CREATE TABLE failures (position INTEGER PRIMARY KEY, error TEXT NOT NULL);
+CREATE TABLE stars (position INTEGER PRIMARY KEY, note TEXT NOT NULL);
 """
 _BOX = [("boxes", "<f8", 4), ("labels", "<i4")]
 _RECORDS: dict[type[Columns], np.dtype[Any]] = {
@@ -176,6 +177,26 @@ def append(path: Path, results: Results) -> None:
         )
         database.executemany("DELETE FROM failures WHERE position = ?", zip(done))
         database.executemany("REPLACE INTO failures VALUES (?, ?)", results.errors.items())
+
+
+def set_star(path: Path, image: int, note: str | None) -> None:
+    """None takes the star away."""
+    with _connected(path, path, write=True) as database:
+        if note is None:
+            database.execute("DELETE FROM stars WHERE position = ?", (image,))
+        else:
+            database.execute("REPLACE INTO stars VALUES (?, ?)", (image, note))
+
+
+def read_stars(path: Path) -> dict[int, str]:
+    """Each starred image's note."""
+    with _opened(path) as database:
+        return dict(
+            database.execute(
+                "SELECT position, CAST(note AS TEXT) FROM stars JOIN images USING (position) "
+                "ORDER BY position"
+            )
+        )
 
 
 def relocate(path: Path, root: Path) -> None:

@@ -12,6 +12,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from edgeviewer.gui.window import Window
+from edgeviewer.metrics.errors import ErrorKind
 
 FRAME = 1 / 60
 model, images, labels, predictions, scratch = map(Path, sys.argv[1:])
@@ -53,4 +54,9 @@ timed("score 5,000 images × 100 detections", lambda: workbench.open([labels, pr
 timed("reopen that run", lambda: workbench.open_run(state.evaluation.run.path))
 timed("move the score slider", lambda: window.viewer.slider.setValue(5))
 timed("filter by a class", lambda: state.set_filter(label=3))
+state.set_filter(label=None)
+window.commands.show_errors.trigger()
+timed("open the crops of one kind of error", lambda: state.open_crops(kind=ErrorKind.LOCATION))
+timed("move the slider, with errors and crops", lambda: window.viewer.slider.setValue(30))
+timed("open the confusion matrix", lambda: state.set_view("matrix"))
 window.close()

@@ -258,7 +258,7 @@ def test_closing_mid_run_leaves_no_process(user, tmp_path):
     assert psutil.Process().children() == []
 
 
-@pytest.mark.parametrize("name", ["bad.onnx", "bad.evrun", "bad.json", "bad.toml", "bad.pt"])
+@pytest.mark.parametrize("name", ["bad.onnx", "bad.evrun", "bad.json", "bad.toml", "bad.pth"])
 def test_a_failed_load_is_explained_and_changes_nothing(viewing, tmp_path, name):
     before = viewing.state.evaluation, viewing.state.model
     viewing.drop(write(tmp_path, {name: "{junk"}) / name)

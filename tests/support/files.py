@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -117,3 +118,17 @@ def assert_same_detections(ours, theirs, least=0.1, pixels=0.05):
                     )
                     compared += 1
     assert compared
+
+
+def demo_video(path, frames=36, rate=30, size=None):
+    """The demo's images in turn."""
+    images = [
+        cv2.imread(str(one)) for one in sorted((edgeviewer.DEMO_DATASET / "images").iterdir())
+    ]
+    size = size or images[0].shape[1::-1]
+    codec = cv2.VideoWriter.fourcc(*("MJPG" if path.suffix == ".avi" else "mp4v"))
+    writer = cv2.VideoWriter(str(path), codec, rate, size)
+    for number in range(frames):
+        writer.write(cv2.resize(images[number * len(images) // frames], size))
+    writer.release()
+    return path
