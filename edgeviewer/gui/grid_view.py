@@ -89,9 +89,13 @@ class GridView(Cells):
         )
         if tile:
             style = state.style._replace(labels=False)
-            marks = [mark] if mark else state.marks_of(image)
+            marks = state.marks_of(image)
+            if mark:  # with the labelled objects that it could have been meant for
+                marks = [mark, *(m for m in marks if m.score is None and m.label == mark.label)]
             marks = marks if evaluation.task == "detect" else []
-            painter.drawImage(slot, as_qimage(tile.drawn("detect", marks, style, 0.7 * unit)))
+            painter.drawImage(
+                slot, as_qimage(tile.drawn("detect", marks, style, unit * (1 if mark else 0.7)))
+            )
         else:
             painter.fillRect(slot, QColor(colours.canvas))
         title, remark = self._captions(position, image, mark)

@@ -210,6 +210,8 @@ class State(QObject):
         self.filter = self.filter._replace(**changes)
         self.style = self.style._replace(label=self.filter.label)
         self.following = False
+        if changes.get("worst_first"):
+            self.image = None
         self._refilter()
 
     def set_style(self, **changes: Any) -> None:

@@ -17,7 +17,7 @@ import edgeviewer
 from edgeviewer.gui.window import Window
 from support.files import demo_video
 
-SECONDS, RATE = 5, 30
+SECONDS, RATE = 5, 60
 application, clip = QApplication(), Path(sys.argv[1]) / "clip.mp4"
 demo_video(clip, 300, RATE, (1280, 720))
 
@@ -38,7 +38,7 @@ def shown_per_second(model):
     return (len(frames) - 1) / (frames[-1] - frames[0])
 
 
-for name in ("yolov8n_320.onnx", "yolo26n.onnx"):
+for name in ("yolov8n_320.onnx", "yolov8n_640.onnx"):
     model = MODELS / "agpl_ultralytics" / name
     (entry,) = edgeviewer.bench(model, backends=["onnxruntime"], seconds=2).entries
     own, shown = entry.measurement.images_per_second, shown_per_second(model)
