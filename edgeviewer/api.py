@@ -69,6 +69,9 @@ def run(
     output: PathLike | None = None,
     *,
     backend: str = "",
+    target: str = "",
+    python: str = "",
+    runner: PathLike | None = None,
     precision: Precision | None = None,
     threads: int = 0,
     workers: int = 0,
@@ -85,7 +88,14 @@ def run(
     """Run a model and save the run. `limit` applies to a dataset given by its path."""
     request = ModelRequest(
         Path(model),
-        Backend.parse(backend, precision=precision, threads=threads),
+        Backend.parse(
+            backend,
+            precision=precision,
+            threads=threads,
+            target=target,
+            python=python,
+            runner=str(Path(runner).absolute()) if runner else "",
+        ),
         checked(settings or {}, "settings"),
         allow_code=allow_code,
         diagnose=diagnose,

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 import edgeviewer
+from support.devices import adb, board  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -3,6 +3,7 @@
 from edgeviewer.cli import (
     backends,
     bench,
+    bundle,
     compare,
     convert,
     export,
@@ -11,6 +12,7 @@ from edgeviewer.cli import (
     run,
     runs,
     score,
+    targets,
     validate,
     video,
 )
@@ -27,5 +29,8 @@ COMMANDS = (
     quantize.quantize,
     convert.convert,
     runs.runs,
+    targets.targets,
+    bundle.bundle,
+    bundle.unbundle,
     video.video,
 )

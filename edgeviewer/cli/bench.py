@@ -31,6 +31,7 @@ _SLOWEST_LAYERS = 10
 @click.option("--trace", type=options.PATH, help="Write a Chrome trace to this file.")
 @options.overwrite
 @options.dataset
+@options.target
 @options.model_without_backend
 def bench(model: Path, dataset: Path | None, **given: Any) -> Answer:
     """Time MODEL on each backend in turn, and check that their answers agree."""

@@ -13,6 +13,7 @@ from edgeviewer.cli.console import CHECK_FAILED, Answer, subcommand, watched
 @click.option(
     "-o", "--output", type=options.PATH, required=True, help=".mnn, .xml, .param, .onnx or .pte"
 )
+@click.option("--soc", metavar="SM8650", help="Write a QNN context binary (.bin) for this chip.")
 @options.overwrite
 @options.dataset
 @options.model_without_backend
@@ -20,8 +21,15 @@ def convert(model: Path, dataset: Path | None, output: Path, **given: Any) -> An
     """Convert MODEL, and check the result against it on DATASET or on built-in images."""
     from edgeviewer.datasets import open_dataset
     from edgeviewer.jobs.convert import convert as convert_job
+    from edgeviewer.jobs.qnn_context import compile_for
 
     with watched() as watch:
+        if given["soc"]:
+            compile_for(given["soc"], model, output, given["overwrite"], watch)
+            return Answer(
+                {"files": [output]},
+                lambda: [f"Wrote {output}. Check it on the device: it was not run."],
+            )
         images = open_dataset(options.dataset_request(dataset, given)) if dataset else None
         result = convert_job(
             options.model_request(model, given),

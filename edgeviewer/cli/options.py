@@ -92,8 +92,13 @@ model_without_backend = _group(
 )
 
 
+target = _group(
+    click.option("--target", metavar="ssh://HOST|adb://SERIAL", help="Run it on this device."),
+    click.option("--runner", type=PATH, help="The .toml file that describes a native runner."),
+)
 model = _group(
     click.option("--backend", metavar=BACKEND, help="Or `fastest`. See `edgeviewer backends`."),
+    target,
     model_without_backend,
 )
 
@@ -108,6 +113,8 @@ def backend(text: str, given: Options) -> "Backend":
         threads=given["threads"] or 0,
         python=given["python"] or "",
         libraries=libraries,
+        target=(given.get("target") or "").strip(),
+        runner=str(given["runner"].absolute()) if given.get("runner") else "",
         **shared,
     )
 
@@ -116,9 +123,13 @@ def named_code(given: Options) -> tuple[str, ...]:
     """Typing a file's name here is consent to run it."""
     files = [
         *given["libraries"],
+        *filter(None, [given.get("runner")]),
         *[one for one in [given["decoder"]] if one and one.lower().endswith(".py")],
     ]
-    return (*(str(Path(one).absolute()) for one in files), *filter(None, [given["python"]]))
+    return (
+        *(str(Path(one).absolute()) for one in files),
+        *filter(None, [given["python"], given.get("target")]),
+    )
 
 
 def dataset_request(path: Path, given: Options) -> "DatasetRequest":

@@ -16,11 +16,22 @@ from edgeviewer.core.errors import EdgeviewerError
 @options.overwrite
 @click.option("--resume", is_flag=True, help="Continue the run in OUTPUT.")
 @click.option("--per-class", is_flag=True, help="List each class's figures.")
+@click.option("--notify", metavar="HOST:PORT", help="Send the result or error to a harness.")
 @options.scoring
 @options.dataset
 @options.model
 def run(model: Path | None, dataset: Path | None, output: Path | None, **given: Any) -> Answer:
     """Run MODEL on DATASET, score it, and save the run."""
+    if not given["notify"]:
+        return _run(model, dataset, output, given)
+    from edgeviewer.cli.harness import notifying
+
+    return notifying(given["notify"], lambda: _run(model, dataset, output, given))
+
+
+def _run(
+    model: Path | None, dataset: Path | None, output: Path | None, given: options.Options
+) -> Answer:
     from edgeviewer.cli import report
     from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
     from edgeviewer.jobs.evaluate import evaluate, resume

@@ -17,7 +17,9 @@ class Backend:
     threads: int = 0
     compile_cache: bool = False
     libraries: tuple[str, ...] = ()  # custom operators, extensions or delegates
-    python: str = ""
+    python: str = ""  # on the target, if there is one
+    target: str = ""  # ssh://... or adb://...
+    runner: str = ""  # the file that describes a native runner
 
     @classmethod
     def parse(cls, text: str, **others: Any) -> "Backend":
@@ -52,8 +54,16 @@ class UsedBackend:
     emulated: bool = False
     from_cache: bool = False
     stages: tuple[tuple[str, "UsedBackend"], ...] = ()
+    target: str = ""  # the device's address, and in brackets its name, system and CPU
+
+    @property
+    def extra_steps(self) -> dict[str, str]:
+        """The titles of the timings that follow the four of every run."""
+        stages = {f"stage {name}": f"Stage {name}" for name, _ in self.stages}
+        return stages | ({"transfer": "Transfer"} if self.target else {})
 
     def __str__(self) -> str:
         if self.stages:
             return " + ".join(dict.fromkeys(str(used) for _, used in self.stages))
-        return f"{self.title} {self.device} {self.precision}" + " (emulated)" * self.emulated
+        place = f", {self.target.partition(' (')[0]}" if self.target else ""
+        return f"{self.title} {self.device} {self.precision}{' (emulated)' * self.emulated}{place}"

@@ -44,6 +44,7 @@ class Actions:
         self.convert = add("&Convert…")
         self.benchmark = add("Benchmark &all backends", "Ctrl+B")
         self.device_list = add("Device &preferences…")
+        self.targets = add("Tar&gets…", "Ctrl+T")
         self.add_library = add("Load a &library…")
         self.use_python = add("Use another P&ython…")
         self.compile_cache = add(

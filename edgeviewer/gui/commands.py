@@ -65,6 +65,9 @@ def _model(model: ModelRequest) -> list[str]:
     options = _options(
         backend=str(replace(backend, precision=None)),
         precision=backend.precision,
+        target=backend.target,
+        python=backend.python,
+        runner=backend.runner,
         compile_cache=backend.compile_cache,
         threads=backend.threads,
         workers=model.workers,

@@ -91,6 +91,8 @@ class Menus:
 
         cores = sorted({1, 2, 4, 8, usable_cores()} & set(range(usable_cores() + 1)))
         self._tuning: list[QAction | QMenu | None] = [
+            a.targets,
+            None,
             self._backend_choices(
                 "&Precision",
                 "precision",
@@ -264,6 +266,9 @@ class Menus:
     def _list_backends(self) -> None:
         state, menu = self._state, self.backend
         menu.clear()
+        if state.options.backend.runner:
+            _fill(menu, self._tuning)
+            return
         if not state.backends:
             menu.addAction("Looking for runtimes…").setEnabled(False)
             self._workbench.refresh_backends()

@@ -10,6 +10,7 @@ from edgeviewer.core.errors import OutputExistsError
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.state import Notice
+from edgeviewer.gui.targets_dialog import TargetsDialog
 from edgeviewer.gui.widgets import ask
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs.benchmark import benchmark
@@ -38,6 +39,7 @@ class ModelTools:
         self._window, self._workbench, self._state = window, workbench, workbench.state
         for action, does in (
             (actions.benchmark, self._benchmark),
+            (actions.targets, lambda: TargetsDialog(window, workbench).open()),
             (actions.convert, self._choose_conversion),
             (actions.open_hub, self._open_from_hub),
             (actions.device_list, self._list_devices),

@@ -1,5 +1,7 @@
 """Model, dataset, backend and Run: the job from left to right."""
 
+from pathlib import Path
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QToolButton
 
@@ -85,6 +87,11 @@ class TopBar(QFrame):
             or not (state.options.backend.runtime or state.options.backend.precision)
         ):
             title = str(record.used)
+        if (place := state.options.backend).target or place.runner:
+            title = (
+                f"{Path(place.runner).stem or RUNTIMES.get(runtime, ('Backend',))[0]} "
+                f"on {place.target or 'this machine'}"
+            )
         self.backend.setText(caption(title, 36))
         spec = record.setup.spec if record else None
         self._about.setText(f"{spec.decoder} · {record.shapes_text}" if record and spec else "")

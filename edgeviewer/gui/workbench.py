@@ -23,6 +23,7 @@ from edgeviewer.gui.tasks import Tasks
 from edgeviewer.jobs import apart, evaluate, hub, inspect, reopen, score
 from edgeviewer.jobs.opening import Kind, kind_of
 from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.jobs.targets import is_remembered
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.models.settings import read_settings
 from edgeviewer.models.spec import Settings
@@ -84,8 +85,12 @@ class Workbench(QObject):
         )
 
     def refresh_backends(self) -> None:
+        place = self.state.options.backend
         self.tasks.start(
-            "backends", inspect.list_backends, self.state.set_backends, self.state.fail
+            "backends",
+            lambda watch: inspect.list_backends(watch, place=place),
+            self.state.set_backends,
+            self.state.fail,
         )
 
     def try_demo(self) -> None:
@@ -246,8 +251,11 @@ class Workbench(QObject):
             if info.model and not self.tasks.is_running(MODEL):
                 asked = info.model.asked
                 self.state.options = self.state.options._replace(
-                    backend=Backend(asked.runtime, asked.devices, asked.precision)
+                    backend=asked
+                    if is_remembered(asked) and not asked.libraries
+                    else Backend(asked.runtime, asked.devices, asked.precision)
                 )
+                self.state.backends = []
                 model = ModelRequest(info.source, settings=info.model.stated)
                 self.state.set_model(model, info.model)
                 self.state.command = commands.run(self.with_options(model), evaluation.dataset)

@@ -28,12 +28,13 @@ _NOT_SWEPT = ("QNN",)  # emulated on most machines, so timed only by name
 
 def usable_backends(model: ModelRequest, present: list[Availability]) -> list[Backend]:
     """Every device and precision that can run it. The first is the default, in float32."""
-    if model.settings.get("stages"):
+    if model.settings.get("stages") or model.backend.runner:
         return [model.backend]
     by_name = {one.runtime: one for one in present}
     return [
         dataclasses.replace(model.backend, runtime=name, devices=(device,), precision=precision)  # type: ignore[arg-type]
         for name in readers_of(model.path)
+        if name in by_name
         for device in sorted(by_name[name].devices, key=lambda device: device != "CPU")
         if device not in _NOT_SWEPT and "." not in device
         for precision in by_name[name].precisions[device]
@@ -68,7 +69,7 @@ def benchmark(
         )
     backends = (
         backends
-        or usable_backends(model, list_backends(watch, readers_of(model.path)))
+        or usable_backends(model, list_backends(watch, readers_of(model.path), model.backend))
         or [model.backend]
     )
     request = MeasureRequest(model, dataset, sample_images(dataset), plan)

@@ -18,6 +18,7 @@ from edgeviewer.jobs.outputs import check_run_output
 from edgeviewer.jobs.predict import PredictRequest, predict
 from edgeviewer.jobs.reopen import open_run
 from edgeviewer.jobs.request import ModelRequest, completed
+from edgeviewer.jobs.targets import is_remembered
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runs import file, library
 from edgeviewer.runs.evaluation import Evaluation
@@ -142,8 +143,11 @@ def resume(
         workers=earlier.workers,
         batch=earlier.batch,
     )
-    for code in filter(None, (earlier.asked.python, *earlier.asked.libraries)):
-        asked.require_trust(code, "is code that the run's file names")
+    named = (earlier.asked.python, earlier.asked.target, earlier.asked.runner)
+    for code in filter(
+        None, (*named * (not is_remembered(earlier.asked)), *earlier.asked.libraries)
+    ):
+        asked.require_trust(code, "is code or a device that the run's file names")
     recorder = _Recorder(watch or Watch(), observe)
     fresh = run._replace(results=replace(run.results, errors={}))
     with Engine(predict) as engine:

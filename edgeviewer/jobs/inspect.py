@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import FASTEST
+from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections
@@ -16,6 +16,7 @@ from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.prepare import prepare
 from edgeviewer.jobs.request import ModelRequest, completed
+from edgeviewer.jobs.targets import test_connection
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.models.labels import map_classes
 from edgeviewer.models.preprocess import fit
@@ -80,8 +81,13 @@ def _inspect(request: _Question, channel: Channel) -> Inspection:
 
 
 def list_backends(
-    watch: Watch | None = None, names: Collection[str] = RUNTIMES
+    watch: Watch | None = None, names: Collection[str] = RUNTIMES, place: Backend | None = None
 ) -> list[Availability]:
+    """Here, or on the target of `place`. A native runner leaves no choice."""
+    if place and place.runner:
+        return []
+    if place and place.target:
+        return [one for one in test_connection(place, watch).backends if one.runtime in names]
     return engine.call(_list_backends, list(names), "A runtime", watch)
 
 

@@ -98,6 +98,7 @@ def _whole_images(
                 worker.pipeline.session.used, f"failed on an image. {answer.found}"
             )
         reading, preparing, inferring, finishing, *stages = answer.timings_ns
+        stages = stages[: len(worker.pipeline.session.used.stages)]
         rows.append((reading, preparing, *(stages or [inferring]), finishing))
         found.append(answer.found)
         if len(found) >= 2 and time.monotonic() > until:

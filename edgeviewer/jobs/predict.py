@@ -80,8 +80,11 @@ class ImageWorker(NamedTuple):
             found = self.pipeline.finish(decoded, self.mapping)
             finishing = decoded.decode_ns + perf_counter_ns() - started
             steps = (reading, decoded.preprocess_ns, sum(decoded.stage_ns), finishing)
-            stages = decoded.stage_ns if self.pipeline.session.used.stages else ()
-            answers.append(Answer(index, found, steps + stages, alone))
+            used = self.pipeline.session.used
+            extra = decoded.stage_ns * bool(used.stages) + (decoded.transfer_ns,) * bool(
+                used.target
+            )
+            answers.append(Answer(index, found, steps + extra, alone))
         return answers
 
 
@@ -100,30 +103,40 @@ def predict(request: PredictRequest, channel: Channel) -> None:
             raise EdgeviewerError(
                 model.path, "has changed since this run began", "Start a new run."
             )
-        task = pipeline.spec.task
         mapping = map_classes(pipeline.spec, dataset.classes)
-        info = RunInfo(
-            created=datetime.now().astimezone().isoformat(),
-            version=VERSION,
-            source=pipeline.session.model,
-            model=record,
-            task=task,
-            protocol=protocol_for(task, request.protocol, dataset.protocol),
-            iou=request.iou,
-            classes=mapping.names,
-            known_classes=mapping.known,
-        )
-        channel.send(info)
+        channel.send(run_info(pipeline, record, dataset, request.protocol, request.iou))
         pending: list[Answer] = []
         sent_at = 0.0
-        for answers in _answers(
-            ImageWorker(pipeline, mapping, dataset), request.todo, record, pool, channel
-        ):
-            pending += answers
-            if time.monotonic() - sent_at > _SEND_EVERY_SECONDS:
-                channel.send(_as_results(pending))
-                pending, sent_at = [], time.monotonic()
-        channel.send(_as_results(pending))
+        worker = ImageWorker(pipeline, mapping, dataset)
+        try:
+            for answers in _answers(worker, request.todo, record, pool, channel):
+                pending += answers
+                if time.monotonic() - sent_at > _SEND_EVERY_SECONDS:
+                    channel.send(as_results(pending))
+                    pending, sent_at = [], time.monotonic()
+        finally:  # also when a device is lost
+            channel.send(as_results(pending))
+
+
+def run_info(
+    pipeline: Pipeline,
+    record: ModelRecord,
+    dataset: Dataset,
+    protocol: Protocol | None,
+    iou: float | None,
+) -> RunInfo:
+    task, mapping = pipeline.spec.task, map_classes(pipeline.spec, dataset.classes)
+    return RunInfo(
+        created=datetime.now().astimezone().isoformat(),
+        version=VERSION,
+        source=pipeline.session.model,
+        model=record,
+        task=task,
+        protocol=protocol_for(task, protocol, dataset.protocol),
+        iou=iou,
+        classes=mapping.names,
+        known_classes=mapping.known,
+    )
 
 
 def _answers(
@@ -143,7 +156,7 @@ def _answers(
     yield from map_ahead(pool, work.run, batches, 4 * record.workers, channel.watch)
 
 
-def _as_results(answers: list[Answer]) -> Results:
+def as_results(answers: list[Answer]) -> Results:
     good = [answer for answer in answers if not isinstance(answer.found, str)]
     found = [answer.found for answer in answers if not isinstance(answer.found, str)]
     done = np.array([answer.image for answer in good], np.int64)

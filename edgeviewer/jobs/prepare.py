@@ -84,7 +84,8 @@ def prepare(
         batch=request.batch or fixed_batch or 1,
         load_ns=session.load_ns,
         first_call_ns=session.first_call_ns,
-        machine=f"{platform.system()} {platform.machine()}, {usable_cores()} cores",
+        machine=session.used.target
+        or f"{platform.system()} {platform.machine()}, {usable_cores()} cores",
     )
     return Prepared(pipeline, record)
 

@@ -10,11 +10,12 @@ from edgeviewer.core.backend import Backend
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
 from edgeviewer.core.files import absolute
 from edgeviewer.jobs import hub
+from edgeviewer.jobs.targets import remember
 from edgeviewer.jobs.watch import Watch, usable_cores
 from edgeviewer.models.settings import checked, read_settings, spec_path
 from edgeviewer.models.spec import ModelSpec, Settings
 
-_MOST_WORKERS = 16
+_MOST_WORKERS, _CHUNK, _IN_TRANSIT = 16, 16, 3
 
 
 class ModelRequest(Struct, frozen=True):
@@ -47,6 +48,9 @@ class ModelRequest(Struct, frozen=True):
 
     def spread_over_cores(self, images: int) -> "ModelRequest":
         """One single-threaded request on each core beats one request on all of them."""
+        if self.backend.runner or self.backend.target:  # the device's cores are its own affair
+            usual = _CHUNK if self.backend.runner else _IN_TRANSIT
+            return replace(self, workers=self.workers or max(1, min(usual, images)))
         cores = usable_cores()
         workers = self.workers or max(
             1, min(cores // (self.backend.threads or 1), images, _MOST_WORKERS)
@@ -73,6 +77,7 @@ def completed(request: ModelRequest, watch: Watch) -> ModelRequest:
         )
     for library in () if asked.libraries else spec.libraries:
         request.require_trust(library, "is a library that the model's spec asks to load")
+    remember(asked)
     base = asked if asked.runtime else Backend.parse(spec.backend)
     backend = dataclasses.replace(
         asked,

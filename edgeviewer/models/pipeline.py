@@ -25,6 +25,7 @@ class Decoded(NamedTuple):
     preprocess_ns: int
     stage_ns: tuple[int, ...]
     decode_ns: int
+    transfer_ns: int
 
 
 class Pipeline:
@@ -54,7 +55,7 @@ class Pipeline:
         started = perf_counter_ns()
         feeds = self.feeder([picture for picture, _ in fitted])
         fed = perf_counter_ns()
-        stored, stage_ns = self.session.timed(feeds)
+        stored, stage_ns, transfer_ns = self.session.timed(feeds)
         inferred = perf_counter_ns()
         outputs, slots = self.session.real(stored), self.feeder.image.batch or len(fitted)
         candidates = [
@@ -62,10 +63,10 @@ class Pipeline:
             for slot, (_, one) in enumerate(fitted)
         ]
         self.shapes = {name: tensor.shape for name, tensor in (feeds | stored).items()}
-        spans = (fed - started, perf_counter_ns() - inferred, *stage_ns)
-        feed_ns, decode_ns, *shares = (span // len(fitted) for span in spans)
+        spans = (fed - started, perf_counter_ns() - inferred, transfer_ns, *stage_ns)
+        feed_ns, decode_ns, transfer_ns, *shares = (span // len(fitted) for span in spans)
         return [
-            Decoded(one, placement, fit_ns + feed_ns, tuple(shares), decode_ns)
+            Decoded(one, placement, fit_ns + feed_ns, tuple(shares), decode_ns, transfer_ns)
             for one, (_, placement) in zip(candidates, fitted, strict=True)
         ]
 

@@ -202,8 +202,7 @@ class Evaluation:
     @property
     def steps(self) -> dict[str, str]:
         """The title of each column of the timings."""
-        stages = self.run.info.model.used.stages if self.run.info.model else ()
-        return latency.STEPS | {f"stage {name}": f"Stage {name}" for name, _ in stages}
+        return latency.STEPS | (self.run.info.model.used.extra_steps if self.run.info.model else {})
 
     @property
     def inference_p50_ms(self) -> float | None:

@@ -249,7 +249,7 @@ def read(path: Path) -> Run:
         )
         rows = database.execute("SELECT * FROM results ORDER BY position").fetchall()
         numbers = np.array([row[:-2] for row in rows], np.int64).reshape(-1, len(STEPS) + 2)
-        done, stage_count = numbers[:, 0], len(info.model.used.stages) if info.model else 0
+        done, stage_count = numbers[:, 0], len(info.model.used.extra_steps) if info.model else 0
         stages = np.frombuffer(b"".join(row[-2] for row in rows), "<i8").reshape(
             len(rows), stage_count
         )

@@ -14,7 +14,7 @@ from edgeviewer.core.places import cache_folder
 from edgeviewer.runtimes import onnx_file
 from edgeviewer.runtimes.interpreters import interpreter_for
 from edgeviewer.runtimes.registry import PYTORCH_SUFFIXES
-from edgeviewer.runtimes.remote import Worker
+from edgeviewer.runtimes.remote import Worker, in_python
 from edgeviewer.runtimes.session import Shape
 
 # For each target format: the converter, and the runtime in whose Python it runs.
@@ -123,7 +123,7 @@ def cached(
         target.parents[1].mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=target.parents[1], prefix="."))
     try:
-        with Worker(python or sys.executable, source) as worker:
+        with Worker(in_python(python or sys.executable), source) as worker:
             worker.ask(
                 "convert",
                 None,

@@ -12,7 +12,7 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import absolute, write_bytes
 from edgeviewer.core.places import data_folder
 from edgeviewer.runtimes.registry import Availability, local_availability, runtime_called
-from edgeviewer.runtimes.remote import Worker
+from edgeviewer.runtimes.remote import Worker, in_python
 
 _DEBIAN_PYTHON, _DEBIAN_ARMNN = "/usr/bin/python3", Path("/usr/lib/python3/dist-packages/pyarmnn")
 
@@ -50,7 +50,7 @@ def availability(runtime: str, asked: str = "") -> Availability:
     if not (python := interpreter_for(runtime, asked)):
         return local_availability(runtime)
     try:
-        with Worker(python, title) as worker:
+        with Worker(in_python(python), title) as worker:
             return replace(Availability(**worker.ask("probe", runtime=runtime)[0]), python=python)
     except EdgeviewerError as error:
         return Availability(

@@ -9,10 +9,11 @@ from typing import Any
 
 import onnxruntime
 
+from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_bytes, storable
 from edgeviewer.runtimes import onnx_file
 from edgeviewer.runtimes.native import NativeSession, Request, free_where_unset, mean_layers
-from edgeviewer.runtimes.session import Layer, TensorInfo, Tensors
+from edgeviewer.runtimes.session import Layer, TensorInfo, Tensors, blamed_on
 
 _PROVIDER = "ExecutionProvider"
 _REMOTE_PROVIDERS = {"Azure"}  # sends tensors to a service
@@ -165,3 +166,30 @@ class OnnxRuntimeSession(NativeSession):
         return onnx_file.as_float_graph(
             dict(zip(names, self._tapped.run(names, feeds), strict=True)), self.file
         )
+
+
+def write_qnn_context(model: Path, chip: tuple[int, int], folder: Path) -> Path:
+    provider = "QNN" + _PROVIDER
+    if provider not in _plugins():
+        raise EdgeviewerError("onnxruntime-qnn", "is not installed", "pip install onnxruntime-qnn")
+    options = onnxruntime.SessionOptions()
+    for key, value in {
+        "ep.context_enable": "1",
+        "ep.context_embed_mode": "0",
+        "ep.context_file_path": str(folder / "context.onnx"),
+        "session.disable_cpu_ep_fallback": "1",  # the binary must be the whole model
+    }.items():
+        options.add_session_config_entry(key, value)
+    settings = {
+        "backend_path": _plugins()[provider].get_qnn_htp_path(),
+        "soc_model": str(chip[0]),
+        "htp_arch": str(chip[1]),
+        "offload_graph_io_quantization": "0",
+    }
+    devices = [one for one in onnxruntime.get_ep_devices() if one.ep_name == provider]
+    options.add_provider_for_devices(devices, settings)
+    fix = "Give it fixed shapes, and try `edgeviewer quantize --variant qnn`."
+    with blamed_on(model, "cannot be compiled whole for the HTP", fix):
+        onnxruntime.InferenceSession(model, options, enable_fallback=False)
+        (made,) = folder.glob("*.bin")
+    return made

@@ -6,12 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
+from msgspec import structs
+
 from edgeviewer.core.backend import Backend, Precision
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, reading, writing
 from edgeviewer.core.files import sha256
 from edgeviewer.core.places import cache_folder
 from edgeviewer.runtimes import conversion, onnx_file
+from edgeviewer.runtimes.deploy import backends_on, open_on_device
 from edgeviewer.runtimes.interpreters import availability, interpreter_for
+from edgeviewer.runtimes.links import link_to
 from edgeviewer.runtimes.native import Loading
 from edgeviewer.runtimes.registry import (
     MODEL_SUFFIXES,
@@ -20,7 +25,9 @@ from edgeviewer.runtimes.registry import (
     runtime_called,
     session_class,
 )
-from edgeviewer.runtimes.remote import RemoteSession
+from edgeviewer.runtimes.remote import RemoteSession, in_python
+from edgeviewer.runtimes.runner import RunnerSession
+from edgeviewer.runtimes.runner_file import Runner, read_runner
 from edgeviewer.runtimes.session import Session, Shape
 
 
@@ -44,8 +51,38 @@ def check_consent(model: Path, allow_code: bool) -> None:
         )
 
 
-def _default_runtime(model: Path, python: str) -> str:
+def runner_for(
+    model: Path, backend: Backend, shapes: dict[str, Shape], allow_code: bool
+) -> tuple[Runner, dict[str, str]]:
+    """Tensors that its file leaves out are learnt by running `model` here, as is the metadata."""
+    runner, metadata = read_runner(Path(backend.runner)), {}
+    if not (runner.inputs and runner.outputs):
+        here = open_session(model, Backend(threads=1), shapes, allow_code)
+        inputs = [replace(one, shape=tuple(size or 1 for size in one.shape)) for one in here.inputs]
+        if any(None in one.shape[1:] for one in here.inputs):
+            raise EdgeviewerError(
+                model,
+                "has an input of free size",
+                "State `inputs` and `outputs` in the runner's file.",
+            )
+        given = here.infer(
+            {one.name: np.zeros([size or 1 for size in one.shape], one.dtype) for one in inputs}
+        )
+        outputs = [replace(one, shape=given[one.name].shape) for one in here.outputs]
+        runner = structs.replace(
+            runner, inputs=runner.inputs or tuple(inputs), outputs=runner.outputs or tuple(outputs)
+        )
+        metadata = here.metadata
+        here.close()
+    return structs.replace(runner, model=runner.model or str(model)), metadata
+
+
+def _default_runtime(model: Path, backend: Backend) -> str:
+    python = backend.python
     direct = [name for name in RUNTIMES if model.suffix.lower() in RUNTIMES[name].suffixes]
+    if backend.target:
+        present = (one.runtime for one in backends_on(backend, direct) if one.available)
+        return next(present, direct[0])
     for name in direct if len(direct) > 1 else ():
         with suppress(EdgeviewerError):
             if (
@@ -70,26 +107,31 @@ def open_session(
     """
     with reading(model):
         model.open("rb").close()
+    if backend.runner:
+        runner, metadata = runner_for(model, backend, shapes or {}, allow_code)
+        native_runner = RunnerSession(model, runner, link_to(backend.target))
+        native_runner.metadata = metadata
+        return native_runner
     if not (readers := readers_of(model)):
         fix = f"Open a file that ends in {', '.join(MODEL_SUFFIXES)}."
         raise EdgeviewerError(model, "is not in a model format that edgeviewer runs", fix)
     if backend.precision not in (None, *get_args(Precision)):
         raise EdgeviewerError(backend.precision, "is not a precision", "Choose f32, f16 or bf16.")
     check_consent(model, allow_code)
-    backend = replace(backend, runtime=backend.runtime or _default_runtime(model, backend.python))
+    backend = replace(backend, runtime=backend.runtime or _default_runtime(model, backend))
     title, shapes = runtime_called(backend.runtime).title, shapes or {}
     if not (suffix := _format_for(model, backend.runtime)):
         fix = f"Choose the backend {' or '.join(readers)}."
         raise EdgeviewerError(model, f"{title} does not read {model.suffix} files", fix)
-    python = interpreter_for(backend.runtime, backend.python)
-    native = None if python else session_class(backend.runtime)  # fails before a slow conversion
+    own_python = "" if backend.target else backend.python
+    python = interpreter_for(backend.runtime, own_python)
+    # Before the slow conversion, so that a missing runtime fails at once.
+    native = None if python or backend.target else session_class(backend.runtime)
 
     path = model
     if suffix != model.suffix.lower():
         reads_onnx = suffix == ".onnx"  # then PyTorch converts it, not this runtime's Python
-        path = conversion.converted(
-            model, suffix, shapes, "" if reads_onnx else backend.python, size
-        )
+        path = conversion.converted(model, suffix, shapes, "" if reads_onnx else own_python, size)
     # OpenCV tells nothing about a model, and ncnn's format has no place for metadata.
     described = path if suffix == ".onnx" else model
     needs_telling = backend.runtime in ("opencv", "ncnn") and described.suffix.lower() == ".onnx"
@@ -104,7 +146,9 @@ def open_session(
         session = (
             native(path, backend, loading)
             if native
-            else RemoteSession(path, backend, loading, python)
+            else open_on_device(path, backend, loading)
+            if backend.target
+            else RemoteSession(path, backend, loading, in_python(python))
         )
     except EdgeviewerError as error:
         if path == model or error.source != str(path):

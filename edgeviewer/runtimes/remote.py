@@ -3,11 +3,13 @@
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from time import perf_counter_ns
+from typing import Any, NamedTuple, Self
 
 from edgeviewer.core.backend import Backend, UsedBackend
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError, error_called
@@ -17,10 +19,10 @@ from edgeviewer.runtimes.native import Loading
 from edgeviewer.runtimes.session import Layer, Session, TensorInfo, Tensors, Timed
 from edgeviewer.runtimes.worker import Reply, tuples
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 # Only this package is lent, so that none of our own libraries shadow that Python's. The working
 # folder, which may be a downloaded dataset, is taken off the import path.
-_LAUNCH = """
+LAUNCH = """
 import sys
 sys.path[:] = filter(None, sys.path)
 import types
@@ -31,27 +33,50 @@ worker.serve()
 """
 
 
-class Worker:
-    """One process, for one caller at a time. `subject` is blamed if it dies."""
+class Launch(NamedTuple):
+    """How a worker is started, and what to say if it dies."""
 
-    def __init__(self, python: str, subject: object) -> None:
-        self._python, self._subject = python, subject
+    command: list[str]
+    place: str
+    advice: str
+    environment: dict[str, str] | None = None
+
+
+def in_python(python: str) -> Launch:
+    # Converters call tools that are installed beside their Python.
+    path = os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", "")])
+    advice = (
+        "The file may be damaged. That Python must be 3.10 or newer, with numpy and the runtime."
+    )
+    return Launch(
+        [python, "-B", "-c", LAUNCH, str(PACKAGE)], python, advice, os.environ | {"PATH": path}
+    )
+
+
+class Worker:
+    """One process. A request travels while the one before it is answered.
+
+    `subject` is blamed if it dies.
+    """
+
+    def __init__(self, launch: Launch, subject: object) -> None:
+        self._launch, self._subject = launch, subject
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        # Converters call tools that are installed beside their Python.
-        path = os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", "")])
+        self._sending, self._receiving = threading.Lock(), threading.Lock()
         try:
             self._process = subprocess.Popen(
-                [python, "-B", "-c", _LAUNCH, _PACKAGE],
+                launch.command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=os.environ | {"PATH": path},
+                env=launch.environment,
                 creationflags=NO_WINDOW,
             )
         except OSError as error:
             self._log.close()
+            cause = f"cannot be started ({error.strerror})"
             raise EdgeviewerError(
-                python, f"cannot be started ({error.strerror})", "Name a Python's executable."
+                launch.command[0], cause, "Name a Python's executable."
             ) from error
 
     def __enter__(self) -> Self:
@@ -70,8 +95,13 @@ class Worker:
     def ask(self, do: str, feeds: Tensors | None = None, **details: Any) -> Reply:
         assert self._process.stdin and self._process.stdout
         try:
-            wire.send(self._process.stdin, {"do": do, **details}, feeds)
-            header, tensors = wire.receive(self._process.stdout)
+            with self._sending:
+                wire.send(self._process.stdin, {"do": do, **details}, feeds)
+                self._receiving.acquire()  # taken in turn, so that each gets its own reply
+            try:
+                header, tensors = wire.receive(self._process.stdout)
+            finally:
+                self._receiving.release()
         except (EOFError, OSError, ValueError) as error:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
@@ -81,12 +111,10 @@ class Worker:
                 if isinstance(error, ValueError)
                 else last_words(self._process.wait(), self._log)
             )
-            fix = (
-                "The file may be damaged. That Python must be 3.10 or newer, "
-                "with numpy and the runtime."
-            )
             raise RuntimeLostError(
-                self._subject, f"ended the worker in {self._python} ({how})", fix
+                self._subject,
+                f"lost the worker in {self._launch.place} ({how})",
+                self._launch.advice,
             ) from error
         if "error" in header:
             raise error_called(*header["error"])
@@ -94,13 +122,16 @@ class Worker:
 
 
 class RemoteSession(Session):
-    """Each calling thread gets a worker of its own."""
+    """Each calling thread gets a worker of its own, except on a device, where they share one."""
 
-    def __init__(self, model: Path, backend: Backend, loading: Loading, python: str) -> None:
+    def __init__(
+        self, model: Path, backend: Backend, loading: Loading, launch: Launch, on_device: str = ""
+    ) -> None:
+        """`on_device` is the model's path there."""
         super().__init__(model)
-        self._python = python
+        self._launch, self._shared = launch, bool(on_device)
         self._request = {
-            "model": str(model),
+            "model": on_device or str(model),
             "backend": asdict(backend),
             "loading": asdict(loading),
         }
@@ -118,7 +149,7 @@ class RemoteSession(Session):
         self.files = [model.with_name(name) for name in about["files"]]
 
     def _start(self) -> tuple[Worker, dict[str, Any]]:
-        self._workers.append(worker := Worker(self._python, self.model))
+        self._workers.append(worker := Worker(self._launch, self.model))
         try:
             return worker, worker.ask("open", None, **self._request)[0]
         except EdgeviewerError:
@@ -127,14 +158,16 @@ class RemoteSession(Session):
 
     def _new_runner(self) -> Callable[[Tensors], Timed]:
         try:
-            worker = self._spare.pop()
+            worker = self._first if self._shared else self._spare.pop()
         except IndexError:
             worker, _ = self._start()
 
         def run(feeds: Tensors) -> Timed:
+            started = perf_counter_ns()
             header, outputs = worker.ask("infer", feeds)
+            rest = max(0, perf_counter_ns() - started - sum(header["stage_ns"]))
             self.first_call_ns = self.first_call_ns or header["first_call_ns"]
-            return Timed(outputs, header["stage_ns"])
+            return Timed(outputs, header["stage_ns"], rest)
 
         return run
 

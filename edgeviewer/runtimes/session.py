@@ -66,6 +66,7 @@ class Timed(NamedTuple):
 
     outputs: Tensors
     stage_ns: tuple[int, ...]
+    transfer_ns: int = 0  # the rest of the round trip to a device
 
 
 @contextmanager

@@ -97,7 +97,7 @@ class StagedSession(Session):
         for position, stage in enumerate(self._stages):
             given = self._feeds(stage, tensors) if position else feeds
             visit(stage, given)
-            stored, stage_ns = stage.session.timed(given)
+            stored, stage_ns, _ = stage.session.timed(given)
             tensors |= (real := stage.session.real(stored))
             outputs |= {
                 name: one

@@ -37,7 +37,14 @@ def receive(pipe: IO[bytes]) -> tuple[dict[str, Any], Tensors]:
     start = _exactly(pipe, 8)
     if start[:4] != _MARK or (size := int.from_bytes(start[4:], "big")) > MAX_HEADER_BYTES:
         raise ValueError(f"it sent {bytes(start)!r} instead of a message")
-    header, tensors, total = json.loads(_exactly(pipe, size)), {}, 0
+    try:
+        return _with_tensors(pipe, json.loads(_exactly(pipe, size)))
+    except (TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise ValueError(f"it sent a damaged message ({error!r})") from error
+
+
+def _with_tensors(pipe: IO[bytes], header: dict[str, Any]) -> tuple[dict[str, Any], Tensors]:
+    tensors, total = {}, 0
     for name, code, shape in header.pop("tensors"):
         dtype = np.dtype(code)
         total += (size := math.prod(shape) * dtype.itemsize)

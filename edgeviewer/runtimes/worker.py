@@ -43,6 +43,7 @@ class _Worker:
         self, feeds: Tensors, model: str, backend: dict[str, Any], loading: dict[str, Any]
     ) -> Reply:
         loading["declared"] = tuple(TensorInfo(**one) for one in loading["declared"])
+        backend["threads"] = backend["threads"] or os.cpu_count()
         self._session = session = session_class(backend["runtime"])(
             Path(model), Backend(**backend), Loading(**loading)
         )
@@ -56,7 +57,7 @@ class _Worker:
         }, {}
 
     def infer(self, feeds: Tensors) -> Reply:
-        outputs, stage_ns = self._session.timed(feeds)
+        outputs, stage_ns, _ = self._session.timed(feeds)
         return {"stage_ns": stage_ns, "first_call_ns": self._session.first_call_ns}, outputs
 
     def profile(self, feeds: Tensors, runs: int) -> Reply:

@@ -82,12 +82,17 @@ def video(folder):
     print(measure(sys.executable, HERE / "video.py", folder).output, end="")
 
 
+def ssh(folder):
+    if "EDGEVIEWER_SSHD" in os.environ:
+        print(measure(sys.executable, HERE / "ssh.py", folder).output, end="")
+
+
 def backends(folder):
     lines = measure(sys.executable, HERE / "backends.py").output.splitlines()
     print(*(line for line in lines if " × " in line), sep="\n")
 
 
-BENCHMARKS = {one.__name__: one for one in (run, score, window, video, backends)}
+BENCHMARKS = {one.__name__: one for one in (run, score, window, video, ssh, backends)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
