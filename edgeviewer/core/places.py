@@ -23,5 +23,9 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("edgeviewer", appauthor=False)
 
 
+def log_file() -> Path:
+    return data_folder() / "edgeviewer.log"
+
+
 def runs_folder() -> Path:
     return data_folder() / "runs"

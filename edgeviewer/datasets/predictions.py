@@ -1,6 +1,7 @@
 """Predictions made elsewhere: COCO results, or a folder with a text file for each image."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,7 +86,8 @@ class _Reader:
         ids = [one.category_id for one in results]
         names = {str(one.id): str(one.name) for one in document.categories}
         labels = self._labels(ids, names or self._names_of_ids(set(ids)))
-        boxes = to_corners(np.array([one.bbox for one in results]).reshape(-1, 4), "xywh")
+        sides = np.fromiter(chain.from_iterable([one.bbox for one in results]), float)
+        boxes = to_corners(sides.reshape(-1, 4), "xywh")
         return self._finish(
             Detections(boxes, labels, np.array([one.score for one in results])), images
         )

@@ -17,7 +17,7 @@ from edgeviewer.core import VERSION
 from edgeviewer.core.dataset import DatasetRequest
 from edgeviewer.core.errors import writing
 from edgeviewer.core.images import IMAGE_SUFFIXES
-from edgeviewer.core.places import data_folder
+from edgeviewer.core.places import data_folder, log_file
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.setup_sheet import SetupSheet
@@ -179,7 +179,7 @@ class Prompts:
     def _show_about(self) -> None:
         text = (
             f"edgeviewer {VERSION}\n\nThe demo's images and labels are synthetic.\n"
-            f"Runs are kept in {data_folder()}"
+            f"Runs are kept in {data_folder()}\nFor a bug report, attach {log_file()}"
         )
         box = QMessageBox(QMessageBox.Icon.NoIcon, "About edgeviewer", text, parent=self._window)
         box.setTextFormat(Qt.TextFormat.PlainText)

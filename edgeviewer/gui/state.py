@@ -56,6 +56,7 @@ class State(QObject):
     runs_changed = Signal()
     view_changed = Signal()
     video_changed = Signal()
+    previewed = Signal(object)  # a Pyramid, while the first dataset is read
     benchmark_changed = Signal()
     validation_changed = Signal()
     noticed = Signal(object)  # a Notice, or None to clear it

@@ -81,6 +81,8 @@ class Viewer(QFrame):
             self._pages.addWidget(page)
         self.setLayout(column(self.bar, self._pages))
         self.presentation = Presentation(self.canvas, state, actions)
+        state.previewed.connect(self.canvas.show_image)
+        state.jobs_changed.connect(lambda: None if state.jobs or state.evaluation else self._load())
         state.view_changed.connect(self._show_page)
 
         self.canvas.picked.connect(lambda mark: self._pick(mark, 0))

@@ -1,23 +1,20 @@
 """The main window: it lays the panels out, remembers their sizes, and takes drops."""
 
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from PySide6.QtCore import QByteArray, QSettings, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
 from PySide6.QtWidgets import (
     QMainWindow,
-    QPlainTextEdit,
     QSplitter,
     QStackedWidget,
     QTabWidget,
     QWidget,
 )
 
-from edgeviewer.core.files import storable
-from edgeviewer.core.places import data_folder
+from edgeviewer.core.places import RESOURCES, data_folder
 from edgeviewer.gui.accuracy_view import AccuracyView
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.banner import Banner
@@ -29,6 +26,7 @@ from edgeviewer.gui.exports import Exports
 from edgeviewer.gui.image_list import ImageList
 from edgeviewer.gui.inspector import Inspector
 from edgeviewer.gui.latency_view import LatencyView
+from edgeviewer.gui.log_view import LogView
 from edgeviewer.gui.menus import Menus
 from edgeviewer.gui.model_tools import ModelTools
 from edgeviewer.gui.notes_view import NotesView
@@ -80,7 +78,7 @@ class Window(QMainWindow):
         )
         self.notes, self.log = (
             NotesView(state),
-            QPlainTextEdit(readOnly=True, maximumBlockCount=5000),
+            LogView(),
         )
         self.benchmark, self.standings = (
             BenchmarkView(state, theme, actions),
@@ -103,13 +101,12 @@ class Window(QMainWindow):
         state.evaluation_changed.connect(self._show_workspace)
         state.validation_changed.connect(lambda: self._show_tab(self.validation))
         actions.benchmark.triggered.connect(lambda: self._show_tab(self.benchmark))
-        state.logged.connect(
-            lambda text: self.log.appendPlainText(f"{datetime.now():%H:%M:%S}  {storable(text)}")
-        )
+        state.logged.connect(self.log.add)
+        state.previewed.connect(lambda _: self._pages.setCurrentIndex(1))
 
         self.setAcceptDrops(True)
         self.setWindowTitle("edgeviewer")
-        self.setWindowIcon(theme.icon("scan-helper", theme.colours.accent))
+        self.setWindowIcon(QIcon(str(RESOURCES / "icon.png")))
         self._restore()
         workbench.refresh_runs()
 

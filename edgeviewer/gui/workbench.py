@@ -22,6 +22,7 @@ from edgeviewer.gui.state import Notice, State
 from edgeviewer.gui.tasks import Tasks
 from edgeviewer.jobs import apart, evaluate, hub, inspect, reopen, score
 from edgeviewer.jobs.opening import Kind, kind_of
+from edgeviewer.jobs.preview import preview
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.targets import is_remembered
 from edgeviewer.jobs.watch import Progress, Watch
@@ -211,12 +212,18 @@ class Workbench(QObject):
 
     def open_dataset(self, request: DatasetRequest, then: Then = _nothing) -> None:
         def opened(evaluation: Evaluation) -> None:
+            self.tasks.cancel("preview")
             self._protocol, dataset = None, evaluation.dataset
             self.state.logged.emit(
                 f"Opened {dataset.source}: {dataset.format}, {len(dataset):,} images."
             )
             then()
 
+        def show(picture: object) -> None:
+            if picture and self.tasks.is_running(VIEW) and not self.state.evaluation:
+                self.state.previewed.emit(picture)
+
+        self.tasks.start("preview", partial(preview, request.path), show, lambda error: None)
         self._replace_view(
             f"Reading {request.path.name}",
             lambda watch: Evaluation(score.blank_run(apart.open_dataset(request, watch))),

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import peers
 from inputs import MODELS, large_coco, repeated_coco128
 from measure import EDGEVIEWER, HERE, alternate, measure, report
 
@@ -17,6 +18,17 @@ _BARE_HOTCOCO = """
 import sys, hotcoco
 truth = hotcoco.COCO(sys.argv[1])
 hotcoco.COCOeval(truth, truth.load_res(sys.argv[2]), "bbox").run()
+"""
+_FIRST_PAINT = """
+import os
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+from PySide6.QtWidgets import QApplication
+application = QApplication()
+{}
+window = Window()
+window.show()
+window.grab()
+os._exit(0)
 """
 
 
@@ -78,6 +90,28 @@ def window(folder):
     )
 
 
+def first_paint(folder):
+    results = alternate(
+        **{
+            name: lambda made=made: measure(sys.executable, "-c", _FIRST_PAINT.format(made))
+            for name, made in (
+                ("bare", "from pyqtgraph import PlotWidget as Window"),
+                ("ours", "from edgeviewer.gui.window import Window"),
+            )
+        }
+    )
+    report("first paint", results["ours"].seconds, results["bare"].seconds, "one bare plot")
+
+
+def scale(folder):
+    few, many = (measure(*EDGEVIEWER, "score", *large_coco(folder, n, 10)) for n in (5001, 50_010))
+    note = f"{many.megabytes:.0f} MB against {few.megabytes:.0f}"
+    report("score, ten times the images", many.seconds, few.seconds, "5,001 images", note)
+    print(
+        measure(sys.executable, HERE / "scale.py", *large_coco(folder, 118_000, 3)).output, end=""
+    )
+
+
 def video(folder):
     print(measure(sys.executable, HERE / "video.py", folder).output, end="")
 
@@ -92,7 +126,11 @@ def backends(folder):
     print(*(line for line in lines if " × " in line), sep="\n")
 
 
-BENCHMARKS = {one.__name__: one for one in (run, score, window, video, ssh, backends)}
+_PEERS = (peers.ultralytics, peers.supervision) * ("EDGEVIEWER_PEERS" in os.environ)
+BENCHMARKS = {
+    one.__name__: one
+    for one in (run, score, first_paint, window, scale, video, ssh, backends, *_PEERS)
+}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

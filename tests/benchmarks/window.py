@@ -1,43 +1,14 @@
-"""How long the window takes over each job, and the longest it goes without handling events."""
+"""The window's everyday jobs."""
 
-import os
 import sys
-import time
-from itertools import pairwise
 from pathlib import Path
 
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+from PySide6.QtWidgets import QFileDialog
+from timed_window import state, timed, window, workbench
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QFileDialog
-
-from edgeviewer.gui.window import Window
 from edgeviewer.metrics.errors import ErrorKind
 
-FRAME = 1 / 60
 model, images, labels, predictions, scratch = map(Path, sys.argv[1:])
-application = QApplication()
-window = Window()
-window.resize(1280, 720)
-window.show()
-state, workbench = window.state, window.workbench
-
-
-def timed(title, start):
-    ticks, loop = [time.perf_counter()], QEventLoop()
-    timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(lambda: (ticks.append(time.perf_counter()), state.jobs or loop.quit()))
-    timer.start()
-    start()
-    loop.exec()
-    timer.stop()
-    window.repaint()
-    ticks.append(time.perf_counter())
-    gap = max(after - before for before, after in pairwise(ticks))
-    print(
-        f"window: {title:<40} {ticks[-1] - ticks[0]:8.3f} s  longest gap "
-        f"{1000 * gap:3.0f} ms, {gap / FRAME:.1f} frames"
-    )
 
 
 def export_bmp():

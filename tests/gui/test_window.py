@@ -362,3 +362,18 @@ def test_the_layout_and_theme_persist(new_user, demo_run):
         second.window.inspector.isVisible(),
         second.window.tabs.isVisible(),
     ) == (DARK, False, True)
+
+
+def test_errors_reach_the_log_file(user, home, tmp_path):
+    user.drop(write(tmp_path, {"100%s.onnx": "junk"}) / "100%s.onnx")
+    assert user.banner in (home / "edgeviewer.log").read_text("utf-8")
+
+
+def test_an_image_shows_while_a_dataset_is_read(user, monkeypatch):
+    monkeypatch.setattr("edgeviewer.jobs.preview._AFTER_SECONDS", 0)
+    seen = []
+    user.state.previewed.connect(
+        lambda _: seen.append((user.state.evaluation, user.window.viewer.isVisible()))
+    )
+    user.drop(DEMO_DATASET)
+    assert seen[0] == (None, True)
