@@ -3,6 +3,7 @@
 EDGEVIEWER_TEST_DATA=... python tests/benchmarks/run.py [NAME...]
 """
 
+import compileall
 import os
 import shutil
 import sys
@@ -133,6 +134,7 @@ BENCHMARKS = {
 }
 
 if __name__ == "__main__":
+    compileall.compile_dir(HERE.parents[1] / "edgeviewer", quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EDGEVIEWER_HOME"] = scratch
         for name in sys.argv[1:] or BENCHMARKS:
