@@ -257,12 +257,13 @@ class Workbench(QObject):
             self._protocol, info = None, evaluation.run.info
             if info.model and not self.tasks.is_running(MODEL):
                 asked = info.model.asked
+                if asked.target != self.state.options.backend.target:
+                    self.state.backends = []
                 self.state.options = self.state.options._replace(
                     backend=asked
                     if is_remembered(asked) and not asked.libraries
                     else Backend(asked.runtime, asked.devices, asked.precision)
                 )
-                self.state.backends = []
                 model = ModelRequest(info.source, settings=info.model.stated)
                 self.state.set_model(model, info.model)
                 self.state.command = commands.run(self.with_options(model), evaluation.dataset)
