@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QFormLayout, QWidget
 
 from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
-from edgeviewer.core.errors import NoLayersError, OutputExistsError
+from edgeviewer.core.errors import NoLayersError
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.state import Notice
-from edgeviewer.gui.widgets import ask, button, column, label, picker, row
+from edgeviewer.gui.widgets import button, column, label, picker, row
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs.evaluate import evaluate
 from edgeviewer.jobs.quantize import Quantised, quantize
@@ -176,14 +176,11 @@ class CheckTools:
             )
 
         def failed(error: Exception) -> None:
-            if isinstance(error, OutputExistsError):
-                ask(
-                    self._window,
-                    f"{error.source} {error.cause}.",
-                    "Replace",
-                    lambda: self._quantise(model, dataset, path, variant, budget, True),
-                )
-            else:
+            if not dialogs.offered_to_replace(
+                self._window,
+                error,
+                lambda: self._quantise(model, dataset, path, variant, budget, True),
+            ):
                 self._state.fail(error)
 
         self._state.command = commands.about_model(

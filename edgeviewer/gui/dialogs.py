@@ -6,6 +6,9 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
+from edgeviewer.core.errors import OutputExistsError
+from edgeviewer.gui.widgets import ask
+
 
 def _dialog(parent: QWidget, title: str, kinds: Sequence[str] = ()) -> QFileDialog:
     dialog = QFileDialog(parent, title)
@@ -75,3 +78,10 @@ def choose_target(
         )
 
     _show(dialog, chosen)
+
+
+def offered_to_replace(parent: QWidget, error: Exception, again: Callable[[], object]) -> bool:
+    """False if the error is not about a file that exists."""
+    if isinstance(error, OutputExistsError):
+        ask(parent, f"{error.source} {error.cause}.", "Replace", again)
+    return isinstance(error, OutputExistsError)

@@ -8,11 +8,10 @@ from PySide6.QtCore import QBuffer, QPoint, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
-from edgeviewer.core.errors import OutputExistsError
 from edgeviewer.core.files import read_bytes, write_bytes
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.state import Notice
-from edgeviewer.gui.widgets import as_qimage, ask
+from edgeviewer.gui.widgets import as_qimage
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs import export, timings
 from edgeviewer.jobs.export import Exported, Format
@@ -57,14 +56,7 @@ class Exports:
             self._state.notify(Notice("warning" if result.failures else "info", text, (reveal,)))
 
         def failed(error: Exception) -> None:
-            if isinstance(error, OutputExistsError):
-                ask(
-                    self._window,
-                    f"{error.source} {error.cause}.",
-                    "Replace",
-                    lambda: self._write(work, True),
-                )
-            else:
+            if not dialogs.offered_to_replace(self._window, error, lambda: self._write(work, True)):
                 self._state.fail(error)
 
         # Its own key, so that a second export does not end the first.

@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QWidget
 
 from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
-from edgeviewer.core.errors import OutputExistsError
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.state import Notice
@@ -101,14 +100,9 @@ class ModelTools:
             )
 
         def failed(error: Exception) -> None:
-            if isinstance(error, OutputExistsError):
-                ask(
-                    self._window,
-                    f"{error.source} {error.cause}.",
-                    "Replace",
-                    lambda: self._convert(model, path, True),
-                )
-            else:
+            if not dialogs.offered_to_replace(
+                self._window, error, lambda: self._convert(model, path, True)
+            ):
                 self._workbench.fail_or_ask(
                     error, lambda code: self._convert(model.trusting(code), path, overwrite)
                 )
