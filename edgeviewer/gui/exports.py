@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from PySide6.QtCore import QBuffer, QPoint, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QImage, QPainter
@@ -63,6 +64,12 @@ class Exports:
         self._workbench.start(
             f"export {id(work)}", "Exporting", lambda watch: work(overwrite, watch), done, failed
         )
+
+    def _export(
+        self, subject: Evaluation | export.Compared, path: Path, format_name: Format, **shown: Any
+    ) -> None:
+        job = partial(export.export, subject, path, format_name, **shown)
+        self._write(lambda overwrite, watch: job(overwrite=overwrite, watch=watch))
 
     def to_file(
         self,
@@ -129,18 +136,7 @@ class Exports:
                 self._state.command = command + commands.pictures(
                     evaluation, style, wanted, by_name
                 )
-            self._write(
-                lambda overwrite, watch: export.export(
-                    subject,
-                    folder,
-                    format_name,
-                    style=style,
-                    images=images,
-                    objects=objects,
-                    overwrite=overwrite,
-                    watch=watch,
-                )
-            )
+            self._export(subject, folder, format_name, style=style, images=images, objects=objects)
 
         what = f"{len(objects.images):,} crops" if objects else f"{len(images):,} images"
         dialogs.choose_folder(self._window, f"Export {what} to a folder", chosen)
@@ -170,18 +166,7 @@ class Exports:
             )
             if self._state.command and format_name == "html":
                 self._state.command += commands.pictures(evaluation, style, ImageFilter(), None)
-            self._write(
-                lambda overwrite, watch: export.export(
-                    subject,
-                    path,
-                    format_name,
-                    style=style,
-                    images=images,
-                    objects=objects,
-                    overwrite=overwrite,
-                    watch=watch,
-                )
-            )
+            self._export(subject, path, format_name, style=style, images=images, objects=objects)
 
         dialogs.choose_target(self._window, f"Export {name}", name, kinds, chosen)
 

@@ -36,9 +36,7 @@ class GridView(Cells):
     @property
     def count(self) -> int:
         state = self._state
-        return len(
-            state.objects.images if state.view == "crops" and state.objects else state.visible
-        )
+        return len(state.objects.images if state.objects else state.visible)
 
     def _lay_out(self) -> None:
         if self.isVisible() and self._state.view in _SIDES:
@@ -57,7 +55,7 @@ class GridView(Cells):
 
     def _subject(self, position: int) -> tuple[int, Mark | None]:
         state = self._state
-        if state.view != "crops" or not state.evaluation or not state.objects:
+        if not state.evaluation or not state.objects:
             return int(state.visible[position]), None
         mark = mark_of(state.evaluation, state.objects, position, state.style.threshold)
         return int(state.objects.images[position]), mark

@@ -9,7 +9,6 @@ from edgeviewer.gui.state import State
 from edgeviewer.gui.widgets import label
 from edgeviewer.metrics.accuracy import METRIC_TITLES
 
-PRESENTATION_SCALE = 1.7
 _SLIDE_MS = 3000
 
 

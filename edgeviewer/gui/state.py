@@ -36,6 +36,8 @@ class Notice(NamedTuple):
     remedies: tuple[tuple[str, Callable[[], object]], ...] = ()
 
 
+_PRESENTATION_SCALE = 1.7
+
 View = Literal["image", "grid", "crops", "matrix"]
 
 
@@ -179,6 +181,10 @@ class State(QObject):
     def set_presenting(self, on: bool) -> None:
         self.presenting = on
         self.set_view("image" if on else self.view)
+
+    @property
+    def canvas_style(self) -> Style:
+        return self.style.magnified(_PRESENTATION_SCALE if self.presenting else 1)
 
     def countable(self) -> Objects:
         """What the bars and cells count: all that `open_crops` leaves of the filters applies."""

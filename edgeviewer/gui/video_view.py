@@ -17,7 +17,7 @@ from edgeviewer.gui.canvas import Canvas
 from edgeviewer.gui.exports import PICTURES, Exports
 from edgeviewer.gui.player import Player
 from edgeviewer.gui.plots import Plot, series_colour
-from edgeviewer.gui.presentation import PRESENTATION_SCALE, figures_overlay
+from edgeviewer.gui.presentation import figures_overlay
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.viewer import score_slider
 from edgeviewer.gui.widgets import action_button, column, frame, label, row
@@ -104,7 +104,7 @@ class VideoView(QFrame):
             )
             return
         self.canvas.show_image(Pyramid(shown.pixels))
-        style = state.style.magnified(PRESENTATION_SCALE if state.presenting else 1)
+        style = state.canvas_style
         self.canvas.show_marks(opened.task, opened.marks(shown.found, style.threshold), style, None)
         if time.monotonic() - self._figures_at > _FIGURES_EVERY_SECONDS or not self.player.playing:
             self._figures_at = time.monotonic()

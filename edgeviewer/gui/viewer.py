@@ -12,7 +12,7 @@ from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.canvas import Canvas
 from edgeviewer.gui.grid_view import GridView
 from edgeviewer.gui.matrix_view import MatrixView
-from edgeviewer.gui.presentation import PRESENTATION_SCALE, Presentation
+from edgeviewer.gui.presentation import Presentation
 from edgeviewer.gui.state import State
 from edgeviewer.gui.tasks import Tasks
 from edgeviewer.gui.theme import Theme
@@ -168,7 +168,7 @@ class Viewer(QFrame):
         # Until the next picture has loaded, the last one keeps its own boxes.
         if not state.evaluation or state.image is None or self._shown != self._wanted:
             return
-        style = state.style.magnified(PRESENTATION_SCALE if state.presenting else 1)
+        style = state.canvas_style
         if comparison and side_by_side:
             for side, (canvas, run) in enumerate(
                 ((self.canvas, comparison.first), (self.second_canvas, comparison.second))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edgeviewer.core.backend import FASTEST
 from edgeviewer.core.errors import EdgeviewerError, writing
@@ -105,7 +106,7 @@ def _ready(request: VideoRequest, watch: Watch) -> VideoRequest:
     if model.backend.runtime == FASTEST:
         fix = "Run it on a dataset first, and then pick the backend that was chosen."
         raise EdgeviewerError(FASTEST, "needs a dataset to choose on", fix)
-    return VideoRequest(model, request.file, request.camera, request.setup)
+    return replace(request, model=model)
 
 
 def play(
