@@ -46,6 +46,8 @@ from edgeviewer.gui.workbench import Workbench
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
+_FRAME = QSize(8, 40)  # the title bar and borders, whose size is unknown until the window shows
+
 
 class Window(QMainWindow):
     def __init__(self) -> None:
@@ -253,7 +255,7 @@ class Window(QMainWindow):
         )
 
     def _restore(self) -> None:
-        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        self.resize((self.screen().availableSize() - _FRAME).boundedTo(QSize(1440, 900)))
         if isinstance(geometry := self._settings.value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
         for name, splitter in self._splitters.items():

@@ -14,6 +14,7 @@ from edgeviewer import DEMO_DATASET, DEMO_MODEL
 from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Outcome
 from edgeviewer.gui.theme import DARK
+from edgeviewer.gui.window import Window
 from edgeviewer.jobs.export import annotated
 from support import models
 from support.files import cli, coco, many_demo_images, write
@@ -377,3 +378,8 @@ def test_an_image_shows_while_a_dataset_is_read(user, monkeypatch):
     )
     user.drop(DEMO_DATASET)
     assert seen[0] == (None, True)
+
+
+def test_the_first_window_leaves_room_for_its_title_bar(new_user, qtbot):
+    qtbot.addWidget(window := Window())
+    assert window.height() <= window.screen().availableSize().height() - 30
