@@ -31,8 +31,13 @@ def result(box, score, image=1, label=1):
     st.lists(st.tuples(images, labels, boxes, st.sampled_from([0, 0, 0, 1])), max_size=14),
     st.lists(st.tuples(boxes, scores, images, labels), min_size=1, max_size=30),
     st.permutations(range(5)),
+    st.sampled_from([1, 20, 10**6]),
 )
-def test_coco_figures_and_matches_agree_with_pycocotools(tmp_path, objects, found, order):
+def test_coco_figures_and_matches_agree_with_pycocotools(
+    tmp_path, monkeypatch, objects, found, order, rows_at_once
+):
+    for limit in ("_ROWS_OF_CLASSES", "_ROWS_OF_IMAGES"):
+        monkeypatch.setattr(f"edgeviewer.metrics.coco.{limit}", rows_at_once)
     annotations = [
         {
             "image_id": image,

@@ -78,3 +78,10 @@ def test_names_match_by_meaning():
         ["crane", "Cardigan", "crane", "tench, Tinca tinca", "猫", "犬"],
         ["cardigan", "Cardigan", "crane", "crane", "tench", "猫"],
     ) == [2, 1, 3, 4, 5, None]
+
+
+def test_a_long_list_names_its_faulty_row(tmp_path):
+    rows = [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 5, 5], "score": 0.5}] * 4500
+    write(tmp_path, {"i.json": coco([]), "r.json": [*rows, rows[0] | {"score": "high"}]})
+    with pytest.raises(edgeviewer.EdgeviewerError, match=r"row 4501: .*score"):
+        edgeviewer.score(tmp_path / "i.json", tmp_path / "r.json")

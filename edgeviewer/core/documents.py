@@ -1,6 +1,9 @@
 """JSON, YAML and XML files, parsed with errors that name the file."""
 
 import re
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
@@ -13,17 +16,37 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_bytes, read_text
 
 MAX_YAML_BYTES = 4 << 20
+_BATCH = 2000
 _FIX = "Correct the file, or export it again."
 
 T = TypeVar("T")
 
 
 def read_json(path: Path, shape: type[T]) -> T:
+    with _parsing_json(path):
+        return msgspec.json.decode(
+            read_bytes(path).removeprefix(BOM_UTF8), type=shape, strict=False
+        )
+
+
+def json_batches(path: Path, rows: list[msgspec.Raw], shape: type[T]) -> Iterator[list[T]]:
+    """The rows of a long list in `path`. Few at a time, they stay in the processor's cache."""
+    decode = msgspec.json.Decoder(shape, strict=False).decode
+    for start in range(0, len(rows), _BATCH):
+        batch: list[T] = []
+        with _parsing_json(path, lambda: f" in row {start + len(batch) + 1}"):  # noqa: B023
+            batch.extend(map(decode, rows[start : start + _BATCH]))
+        yield batch
+
+
+@contextmanager
+def _parsing_json(path: Path, where: Callable[[], str] = str) -> Iterator[None]:
     try:
-        return msgspec.json.decode(read_text(path), type=shape, strict=False)
+        yield
     except msgspec.ValidationError as error:
-        raise EdgeviewerError(path, f"has unexpected content: {error}", _FIX) from error
-    except (msgspec.DecodeError, RecursionError) as error:
+        raise EdgeviewerError(path, f"has unexpected content{where()}: {error}", _FIX) from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        read_text(path)  # another encoding is the better explanation
         raise EdgeviewerError(path, f"is not valid JSON: {error}", _FIX) from error
 
 

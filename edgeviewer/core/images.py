@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -41,16 +42,16 @@ class Header(NamedTuple):
         return self.stored_size[::-1] if self.orientation in (5, 6, 7, 8) else self.stored_size
 
 
-def read_header(path: Path) -> Header:
-    with reading(path), path.open("rb") as file:
+def read_header(path: str | Path) -> Header:
+    with reading(path), open(path, "rb") as file:  # noqa: PTH123
         return _parse_header(file, path)
 
 
-def _parse_header(file: IO[bytes], path: Path) -> Header:
+def _parse_header(file: IO[bytes], path: str | Path) -> Header:
     try:
         with Image.open(file, formats=_FORMATS) as image:
             # A TIFF has no "exif" entry: both libraries turn it upright themselves.
-            exif = image.getexif() if "exif" in image.info else Image.Exif()
+            exif: Mapping[int, int] = image.getexif() if "exif" in image.info else {}
             return Header(image.size, exif.get(ExifTags.Base.Orientation, 1), image.format)
     except (OSError, SyntaxError, ValueError) as error:
         cause = "is damaged, or not a JPEG, PNG, BMP, WebP or TIFF image"

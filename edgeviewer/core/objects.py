@@ -50,6 +50,8 @@ class Columns(Struct, frozen=True, eq=False):
         return len(self.labels)
 
     def __getitem__(self, rows: Array | slice) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype != bool:  # take() is several times faster
+            return type(self)(*(column.take(rows, axis=0) for column in astuple(self)))
         return type(self)(*(column[rows] for column in astuple(self)))
 
     @classmethod
@@ -113,5 +115,13 @@ class PerImage(Struct, Generic[Rows], frozen=True, eq=False):
     def of(self, image: int) -> Rows:
         return self.rows[self.span(image)]
 
+    def between(self, first: int, last: int) -> "PerImage[Rows]":
+        """Those images' rows, not copied."""
+        span = slice(self.span(first).start, self.span(last).stop)
+        return PerImage(self.rows[span], self.images[span])
+
     def where(self, kept: Array) -> "PerImage[Rows]":
-        return self if kept.all() else PerImage(self.rows[kept], self.images[kept])
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        return PerImage(self.rows[rows], self.images[rows])

@@ -1,15 +1,16 @@
 """COCO JSON, Roboflow's included."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
+from itertools import chain
 from math import nan
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from edgeviewer.core.dataset import Identifier
-from edgeviewer.core.documents import read_json
+from edgeviewer.core.documents import json_batches, read_json
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.tree import Tree, head
@@ -41,7 +42,7 @@ class _Annotation(Struct, gc=False):
 
 class _Document(Struct):
     images: list[CocoImage]
-    annotations: list[_Annotation] = []
+    annotations: list[Raw] = []
     categories: list[CocoCategory] = []
 
 
@@ -71,8 +72,12 @@ def _read(path: Path, draft: Draft) -> None:
         )
         draft.ids.append(image.id)
 
-    index_of_class = _add_classes(document, draft)
-    for position, one in enumerate(document.annotations):
+    used: dict[Identifier, int] = {}  # category ids, numbered as they first occur
+    has_id_0 = False
+    annotations = chain.from_iterable(json_batches(path, document.annotations, _Annotation))
+    for position, one in enumerate(annotations):
+        label = used.setdefault(one.category_id, len(used))
+        has_id_0 |= one.id == 0
         if (index := index_of_image.get(str(one.image_id))) is None:
             draft.note(
                 "orphan label", path, f"annotation {position}: no image has the id {one.image_id}"
@@ -81,16 +86,16 @@ def _read(path: Path, draft: Draft) -> None:
             draft.note("annotation without a box", path, f"annotation {position} skipped")
         else:
             x, y, width, height = one.bbox
-            label = index_of_class[str(one.category_id)]
             draft.add_object(
                 index, label, (x, y, x + width, y + height), one.area or nan, bool(one.iscrowd)
             )
-    if any(one.id == 0 for one in document.annotations):
+    index_of_class = _add_classes(document, used, draft)
+    draft.renumber_classes([index_of_class[str(one)] for one in used])
+    if has_id_0:
         draft.note("annotation id 0", path, "scored correctly here; pycocotools never matches it")
 
 
-def _add_classes(document: _Document, draft: Draft) -> dict[str, int]:
-    used = {one.category_id for one in document.annotations}
+def _add_classes(document: _Document, used: Collection[Identifier], draft: Draft) -> dict[str, int]:
     used_text = set(map(str, used))
     # Roboflow lists the project itself as a first category, the parent of the others.
     parents = {one.supercategory for one in document.categories}

@@ -1,6 +1,7 @@
 """Readers add what their files say to a Draft; it checks that against the images."""
 
 import os
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from edgeviewer.core.files import storable
 from edgeviewer.core.images import read_header
 from edgeviewer.core.objects import Array, PerImage, Task, Truth
 from edgeviewer.datasets.tree import Tree, image_key, shared_start, split_word, stem_of
+
+_COLUMNS = 9
 
 
 class Split(NamedTuple):
@@ -39,7 +42,7 @@ class Draft:
         self.paths: list[str] = []
         self.ids: list[Identifier] = []  # for formats that have them
         self._sizes: list[tuple[float, float]] = []
-        self._rows: list[tuple[float, ...]] = []
+        self._rows = array("d")  # _COLUMNS numbers for each object
         self._index_of_class: dict[str, int] = {}
         self._respelled: set[str] = set()
         self._missing: dict[int, str] = {}
@@ -98,8 +101,12 @@ class Draft:
     def sort_classes(self, order: Sequence[str] = ()) -> None:
         names = list(order or sorted(self.classes))
         position = {name: index for index, name in enumerate(names)}
-        self._rows = [(row[0], position[self.classes[int(row[1])]], *row[2:]) for row in self._rows]
+        self.renumber_classes([position[name] for name in self.classes])
         self.classes = names
+
+    def renumber_classes(self, new_labels: Sequence[int]) -> None:
+        labels = np.frombuffer(self._rows)[1::_COLUMNS]
+        labels[:] = np.array(new_labels)[labels.astype(int)]
 
     def add_object(
         self,
@@ -110,7 +117,8 @@ class Draft:
         crowd: bool = False,
         difficult: bool = False,
     ) -> None:
-        self._rows.append((image, label, *box, area, crowd, difficult))
+        x1, y1, x2, y2 = box
+        self._rows.fromlist([image, label, x1, y1, x2, y2, area, crowd, difficult])
 
     @contextmanager
     def labels_of(self, image: int, file: Path) -> Iterator[None]:
@@ -138,13 +146,14 @@ class Draft:
         if len(self.bad_labels) == len(self.paths):
             raise next(iter(self.bad_labels.values()))
         self._place_missing_images()
+        self.paths = [path.replace("\0", "\N{REPLACEMENT CHARACTER}") for path in self.paths]
         root = self._common_folder()
         files = [
             storable(path[len(root) :].lstrip(os.sep)).replace(os.sep, "/") for path in self.paths
         ]
         ids = (self.ids or _ids_from_names(files))[: self.request.limit]
         del files[len(ids) :]
-        table = np.array(self._rows, np.float64).reshape(-1, 9)
+        table = np.frombuffer(self._rows).reshape(-1, _COLUMNS)
         table = table[table[:, 0] < len(ids)]
         sizes, turned, stated = self._measure(len(ids), self.request.exif)
         truth = self._truth(table, sizes, stated)
@@ -185,13 +194,13 @@ class Draft:
         stated = np.nan_to_num(np.array(self._sizes[:count])).clip(0, 1 << 30).astype(np.int32)
         sizes, turned = stated.copy(), np.full(count, exif != "ignore")
         for index, (path, claimed) in enumerate(zip(self.paths, stated.tolist(), strict=False)):
-            if not os.path.exists(path):  # noqa: PTH110
-                self.note("missing image", path)
-                continue
             try:
-                header = read_header(Path(path))
+                header = read_header(path)
             except EdgeviewerError as error:
-                self.note("unreadable image", path, error.cause)
+                if os.path.exists(path):  # noqa: PTH110
+                    self.note("unreadable image", path, error.cause)
+                else:
+                    self.note("missing image", path)
                 continue
             if exif == "auto" and tuple(claimed) == header.stored_size != header.upright_size:
                 turned[index] = False

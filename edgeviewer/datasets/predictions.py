@@ -1,17 +1,18 @@
 """Predictions made elsewhere: COCO results, or a folder with a text file for each image."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from edgeviewer.core import classes
 from edgeviewer.core.boxes import BoxLayout, to_corners
 from edgeviewer.core.dataset import Dataset, Identifier, Note
-from edgeviewer.core.documents import read_json
+from edgeviewer.core.documents import json_batches, read_json
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import numbered_lines, read_text, storable
 from edgeviewer.core.objects import Array, Detections, PerImage
@@ -37,9 +38,25 @@ class _Result(Struct, gc=False):
 
 
 class _Document(Struct):
-    annotations: list[_Result]
+    annotations: list[Raw]
     images: list[CocoImage] = []
     categories: list[CocoCategory] = []
+
+
+class _Column:
+    """Ids or names as written, each stored once."""
+
+    def __init__(self, written: Iterable[Identifier] = ()) -> None:
+        self.distinct: dict[Identifier, int] = defaultdict(count().__next__)
+        self._parts: list[Array] = []
+        self.extend(written)
+
+    def extend(self, written: Iterable[Identifier]) -> None:
+        self._parts.append(np.fromiter(map(self.distinct.__getitem__, written), np.int32))
+
+    def as_numbers(self, of_distinct: list[int]) -> Array:
+        numbers: Array = np.array(of_distinct, np.int32)[np.concatenate(self._parts)]
+        return numbers
 
 
 def looks_like_predictions(path: Path) -> bool:
@@ -79,18 +96,24 @@ class _Reader:
         if head(self.path, 256).startswith("{"):
             document = read_json(self.path, _Document)
         else:
-            document = _Document(read_json(self.path, list[_Result]))
-        results = document.annotations
-        file_of = {str(one.id): one.file_name for one in document.images if one.file_name}
-        images = self._images([one.image_id for one in results], file_of)
-        ids = [one.category_id for one in results]
-        names = {str(one.id): str(one.name) for one in document.categories}
-        labels = self._labels(ids, names or self._names_of_ids(set(ids)))
-        sides = np.fromiter(chain.from_iterable([one.bbox for one in results]), float)
-        boxes = to_corners(sides.reshape(-1, 4), "xywh")
-        return self._finish(
-            Detections(boxes, labels, np.array([one.score for one in results])), images
+            document = _Document(read_json(self.path, list[Raw]))
+        image_ids, class_ids, done = _Column(), _Column(), 0
+        boxes, scores = (
+            np.empty((len(document.annotations), 4)),
+            np.empty(len(document.annotations)),
         )
+        for batch in json_batches(self.path, document.annotations, _Result):
+            image_ids.extend([one.image_id for one in batch])
+            class_ids.extend([one.category_id for one in batch])
+            sides = np.fromiter(chain.from_iterable([one.bbox for one in batch]), float)
+            rows = slice(done, done := done + len(batch))
+            boxes[rows] = to_corners(sides.reshape(-1, 4), "xywh")
+            scores[rows] = [one.score for one in batch]
+        file_of = {str(one.id): one.file_name for one in document.images if one.file_name}
+        images = self._images(image_ids, file_of)
+        names = {str(one.id): str(one.name) for one in document.categories}
+        labels = self._labels(class_ids, names or self._names_of_ids(set(class_ids.distinct)))
+        return self._finish(Detections(boxes, labels, scores), images)
 
     def _names_of_ids(self, ids: set[Identifier]) -> dict[str, str] | None:
         """None where the numbers are the dataset's own category ids."""
@@ -135,7 +158,7 @@ class _Reader:
                     ) from error
                 stems.append(stem_of(file.name))
                 names.append(" ".join(row[:-5]))
-        images = self._images(stems, {stem: stem for stem in stems})
+        images = self._images(_Column(stems), {stem: stem for stem in stems})
         boxes, scores = self._boxes_and_scores(np.array(values).reshape(-1, 5), images, box_layout)
         by_token = {name: name for name in names}
         if all(name.isdecimal() for name in by_token):
@@ -144,7 +167,9 @@ class _Reader:
                 self._note("class numbers", f"named by {nearby[0]}")
             listed = self.labels or (nearby[1] if nearby else self.classes)
             by_token = {str(index): name for index, name in enumerate(listed)}
-        return self._finish(Detections(boxes, self._labels(names, by_token), scores), images)
+        return self._finish(
+            Detections(boxes, self._labels(_Column(names), by_token), scores), images
+        )
 
     def _boxes_and_scores(
         self, table: Array, images: Array, layout: BoxLayout | None
@@ -169,7 +194,7 @@ class _Reader:
         boxes, scores = min(readings, key=lambda one: np.sum(np.abs(one[0] - 0.5) > 0.55))
         return boxes * np.tile(sizes, 2), scores
 
-    def _images(self, written: Sequence[Identifier], file_of: dict[str, str]) -> Array:
+    def _images(self, written: _Column, file_of: dict[str, str]) -> Array:
         """Each row's index in the dataset, or -1."""
         by_id = {str(one): index for index, one in enumerate(self.dataset.ids)}
         by_name: dict[str, int] = {}
@@ -185,7 +210,7 @@ class _Reader:
                 )
             return by_id.get(str(one), by_name.get(image_key(str(one)), -1))
 
-        index_of = {one: find(one) for one in dict.fromkeys(written)}
+        index_of = {one: find(one) for one in written.distinct}
         if unknown := [one for one, index in index_of.items() if index < 0]:
             if len(unknown) == len(index_of):
                 cause = f"is about other images than the dataset's (such as {unknown[0]})"
@@ -194,31 +219,31 @@ class _Reader:
                 "unknown images",
                 f"predictions for {len(unknown)} images skipped, such as {unknown[0]}",
             )
-        return np.array([index_of[one] for one in written], np.int64)
+        return written.as_numbers(list(index_of.values()))
 
-    def _labels(self, written: Sequence[Identifier], names: dict[str, str] | None) -> Array:
+    def _labels(self, written: _Column, names: dict[str, str] | None) -> Array:
         own = {str(one): index for index, one in enumerate(self.dataset.class_ids)}
-        distinct = list(dict.fromkeys(written))
+        distinct = list(written.distinct)
         titles = [(names or {}).get(str(one), classes.numbered(one)) for one in distinct]
         matched = (
             classes.match_names(titles, self.dataset.classes)
             if names
             else [own.get(str(one)) for one in distinct]
         )
-        index_of = {}
-        for one, title, index in zip(distinct, titles, matched, strict=True):
+        labels = []
+        for title, index in zip(titles, matched, strict=True):
             if index is None:
                 index = len(self.classes)
                 self.classes.append(title)
                 if self.dataset.task:
                     self._note("unknown class", f"{title} is not in the dataset and is not scored")
-            index_of[one] = index
-        return np.array([index_of[one] for one in written], np.int32)
+            labels.append(index)
+        return written.as_numbers(labels)
 
     def _finish(self, found: Detections, images: Array) -> Predictions:
         if not (np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()):
             raise EdgeviewerError(
                 self.path, "has a box or score that is not a number", "Remove those rows."
             )
-        known = images >= 0
-        return Predictions(PerImage.grouped(found[known], images[known]), self.classes, self.notes)
+        table = PerImage.grouped(found, images)
+        return Predictions(table.where(table.images >= 0), self.classes, self.notes)

@@ -1,5 +1,8 @@
 """COCO's twelve figures, computed by hotcoco."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import hotcoco
 import numpy as np
 
@@ -8,6 +11,10 @@ from edgeviewer.core.objects import Array, Detections, PerImage, Truth
 from edgeviewer.metrics.accuracy import Accuracy, mean_defined
 
 _BANDS = {"small": 1, "medium": 2, "large": 3}
+# hotcoco holds the GIL while it loads, and needs 300 bytes a row. So it gets a few classes at a
+# time, and of those a few images at a time.
+_ROWS_OF_CLASSES, _ROWS_OF_IMAGES = 1_000_000, 30_000
+_CLASS_COST, _TRUTH_COST = 4000, 5  # in rows of detections
 
 
 def coco_accuracy(
@@ -18,56 +25,92 @@ def coco_accuracy(
     iou: float | None = None,
 ) -> Accuracy:
     """Equal scores are ordered by `image_ranks`. `iou` replaces the ten usual thresholds."""
-    # hotcoco's tables grow with the class count, and a class without objects has no figures.
-    present = np.unique(truth.rows.labels)
-    found = found.where(np.isin(found.rows.labels, present))
-    labelled = hotcoco.COCO.from_arrays(
-        [{"id": rank} for rank in range(len(image_ranks))],
-        [{"id": label, "name": str(label)} for label in present.tolist()],
-        image_ranks[truth.images],
-        truth.rows.labels,
-        to_xywh(truth.rows.boxes),
-        area=truth.rows.areas,
-        iscrowd=truth.rows.crowd,
-    )
-    rows = found.rows
-    table = np.column_stack(
-        [image_ranks[found.images], to_xywh(rows.boxes), rows.scores, rows.labels]
-    )
-    evaluator = hotcoco.COCOeval(labelled, labelled.load_res(table), "bbox")
+    params = hotcoco.Params("bbox")
     if iou is not None:
-        evaluator.params.iou_thrs = [iou]
-    evaluator.evaluate()
-    evaluator.accumulate()
-    tables = evaluator.eval
-    assert tables is not None
-    # [threshold, recall, class, size] and [threshold, class, size, detection limit]
-    precision, recall = (
-        np.where(one < 0, np.nan, one) for one in (tables["precision"][..., -1], tables["recall"])
-    )
-    thresholds = np.array(evaluator.params.iou_thrs)
+        params.iou_thrs = [iou]
+    thresholds = np.array(params.iou_thrs)
+    ap = np.full((class_count, len(thresholds), 4), np.nan)  # the last is the size band
+    recall = np.full((*ap.shape, 3), np.nan)  # and here the limit on detections
+    curves = np.full((class_count, len(params.rec_thrs)), np.nan)
+
+    present = np.unique(truth.rows.labels)  # a class without objects has no figures
+    rows = np.bincount(found.rows.labels, minlength=class_count)[present]
+    for part in _parts(rows + _CLASS_COST, _ROWS_OF_CLASSES):
+        labels = present[part]
+        precision, reached = _tables(found, truth, labels, image_ranks, params)
+        ap[labels], recall[labels] = precision.mean(axis=2), reached
+        curves[labels] = precision[:, 0, :, 0]
+
     chosen = {
         "ap": thresholds > 0,
         "ap50": np.isclose(thresholds, 0.5),
         "ap75": np.isclose(thresholds, 0.75),
     }
-
-    metrics = {name: mean_defined(precision[at, :, :, 0]) for name, at in chosen.items()}
-    metrics |= {f"ap_{band}": mean_defined(precision[..., i]) for band, i in _BANDS.items()}
+    metrics = {name: mean_defined(ap[:, at, 0]) for name, at in chosen.items()}
+    metrics |= {f"ap_{band}": mean_defined(ap[..., i]) for band, i in _BANDS.items()}
     metrics |= {
         f"ar{most}": mean_defined(recall[:, :, 0, i]) for i, most in enumerate((1, 10, 100))
     }
     metrics |= {f"ar_{band}": mean_defined(recall[:, :, i, -1]) for band, i in _BANDS.items()}
-
-    def for_all_classes(values: Array) -> Array:
-        spread = np.full((class_count, *values.shape[1:]), np.nan)
-        spread[present] = values
-        return spread
-
-    per_class = {
-        name: for_all_classes(precision[at, :, :, 0].mean(axis=(0, 1)))
-        for name, at in chosen.items()
-        if at.any()
-    }
+    per_class = {name: ap[:, at, 0].mean(axis=1) for name, at in chosen.items() if at.any()}
     objects = np.bincount(truth.rows.labels[~truth.rows.crowd], minlength=class_count)
-    return Accuracy(metrics, per_class, objects, for_all_classes(precision[0, :, :, 0].T))
+    return Accuracy(metrics, per_class, objects, curves)
+
+
+def _parts(costs: Array, budget: int) -> Iterator[slice]:
+    """Runs of items that cost about `budget` together."""
+    starts = np.flatnonzero(np.diff((costs.cumsum() - costs) // budget, prepend=-1))
+    return (slice(*ends) for ends in pairwise([*starts.tolist(), len(costs)]))
+
+
+def _tables(
+    found: PerImage[Detections],
+    truth: PerImage[Truth],
+    labels: Array,
+    image_ranks: Array,
+    params: hotcoco.Params,
+) -> tuple[Array, Array]:
+    """Precision [class, threshold, recall, size] and recall [class, threshold, size, limit]."""
+    categories = [{"id": label, "name": str(label)} for label in labels.tolist()]
+    stream = hotcoco.StreamingEval(categories, iou_type="bbox", params=params)
+    found = found.where(np.isin(found.rows.labels, labels))
+    truth = truth.where(np.isin(truth.rows.labels, labels))
+    costs = np.bincount(found.images, minlength=len(image_ranks))
+    costs += _TRUTH_COST * np.bincount(truth.images, minlength=len(image_ranks))
+    images = np.flatnonzero(costs)
+    for part in _parts(costs[images] + 1, _ROWS_OF_IMAGES):
+        first, last = images[part][[0, -1]].tolist()
+        answers = found.between(first, last)
+        table = (to_xywh(answers.rows.boxes), answers.rows.scores, answers.rows.labels)
+        stream.update(
+            [{"id": rank} for rank in image_ranks[images[part]].tolist()],
+            _annotations(truth.between(first, last), image_ranks),
+            np.column_stack([image_ranks[answers.images], *table]),
+        )
+    evaluator = stream.finalize()
+    evaluator.accumulate()
+    tables = evaluator.eval
+    assert tables is not None
+    precision, recall = (
+        tables["precision"][..., -1].transpose(2, 0, 1, 3),
+        tables["recall"].swapaxes(0, 1),
+    )
+    return np.where(precision < 0, np.nan, precision), np.where(recall < 0, np.nan, recall)
+
+
+def _annotations(truth: PerImage[Truth], image_ranks: Array) -> list[dict[str, object]]:
+    rows = truth.rows
+    columns = (image_ranks[truth.images], rows.labels, to_xywh(rows.boxes), rows.areas, rows.crowd)
+    return [
+        {
+            "id": number,
+            "image_id": image,
+            "category_id": label,
+            "bbox": box,
+            "area": area,
+            "iscrowd": crowd,
+        }
+        for number, (image, label, box, area, crowd) in enumerate(
+            zip(*(column.tolist() for column in columns), strict=True), 1
+        )
+    ]
