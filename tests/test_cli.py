@@ -175,7 +175,8 @@ def test_a_mistyped_command_is_not_taken_for_a_file():
     [
         ("import edgeviewer.__main__", {"numpy", "PySide6", "onnxruntime"}),
         ("import edgeviewer; edgeviewer.run", {"PySide6", "onnxruntime"}),
-        ("import edgeviewer.gui.window", {"onnxruntime", "openvino"}),
+        ("import edgeviewer.gui.window", {"pyqtgraph", "jinja2"}),
+        ("import edgeviewer.gui.workspace", {"onnxruntime", "openvino"}),
     ],
 )
 def test_heavy_imports_stay_where_they_belong(code, absent):

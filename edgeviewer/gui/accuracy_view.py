@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QStackedWidget
 
 from edgeviewer.core.objects import Array
 from edgeviewer.gui.exports import picture_of
+from edgeviewer.gui.figures import percent
 from edgeviewer.gui.plots import Plot
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
@@ -29,10 +30,6 @@ from edgeviewer.runs.evaluation import Evaluation
 
 _SECONDARY = ("ap50", "ap_small", "ap75", "ap_medium", "ar100", "ap_large", "top5")
 _NAME, _OBJECTS, _BAR = range(3)
-
-
-def percent(fraction: float | None) -> str:
-    return "–" if fraction is None else f"{100 * fraction:.1f}"
 
 
 class AccuracyView(QStackedWidget):

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
+from edgeviewer.gui.runner import Runner
 from edgeviewer.gui.state import State, View
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import ask
@@ -20,7 +21,7 @@ _THRESHOLD_STEP = 0.05
 class Actions:
     """Those that only change the state act at once; panels and the window connect the others."""
 
-    def __init__(self, window: QWidget, workbench: Workbench, theme: Theme) -> None:
+    def __init__(self, window: QWidget, workbench: Workbench, runner: Runner, theme: Theme) -> None:
         self._window, self._theme = window, theme
         self._state = state = workbench.state
         self.all: list[QAction] = []
@@ -38,7 +39,7 @@ class Actions:
         self.save_frame = add("Save &frame…")
         self.save_video = add("&Save video…")
         self.close_video = add("Cl&ose video", does=lambda: state.set_video(None))
-        self.demo = add("Try the d&emo", does=workbench.try_demo)
+        self.demo = add("Try the d&emo", does=runner.try_demo)
         self.setup = add("&Set-up…", "Ctrl+U")
         self.open_hub = add("Open from &Hugging Face…")
         self.convert = add("&Convert…")
@@ -60,9 +61,9 @@ class Actions:
         self.stop_comparing = add("&Stop comparing", does=workbench.stop_comparing)
         self.quit = add("&Quit", "Ctrl+Q", does=window.close)
 
-        self.run = add("&Run", "Ctrl+R", does=workbench.run)
+        self.run = add("&Run", "Ctrl+R", does=runner.run)
         self.stop = add("&Stop", "Ctrl+.", does=workbench.stop)
-        self.resume = add("Res&ume", does=workbench.resume)
+        self.resume = add("Res&ume", does=runner.resume)
         self.one_at_a_time = add(
             "&One image at a time, for true latency",
             toggles=lambda on: state.set_options(workers=int(on)),

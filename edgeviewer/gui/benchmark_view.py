@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QStackedWidget, QTabBar
 
 from edgeviewer.gui.actions import Actions
-from edgeviewer.gui.latency_view import milliseconds
+from edgeviewer.gui.figures import milliseconds
 from edgeviewer.gui.plots import Plot, series_colour
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table

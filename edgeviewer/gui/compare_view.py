@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QStackedWidget
 
-from edgeviewer.gui.accuracy_view import percent
+from edgeviewer.gui.figures import percent
 from edgeviewer.gui.plots import Plot, series_colour
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table

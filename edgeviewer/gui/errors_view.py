@@ -6,8 +6,8 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from edgeviewer.core.objects import Outcome
-from edgeviewer.gui.accuracy_view import percent
 from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.figures import percent
 from edgeviewer.gui.plots import Plot, series_colour
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table

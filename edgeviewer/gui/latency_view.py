@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QStackedWidget
 from edgeviewer.core.objects import Array
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.exports import picture_of
+from edgeviewer.gui.figures import milliseconds
 from edgeviewer.gui.plots import Plot
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table
@@ -34,10 +35,6 @@ _COLUMNS = (
     Column("Mean, ms"),
     *(Column(name, 6, True) for name in _PERCENTILES),
 )
-
-
-def milliseconds(value: float) -> str:
-    return f"{value:.{2 if value < 10 else 1 if value < 1000 else 0}f}"
 
 
 class LatencyView(QStackedWidget):

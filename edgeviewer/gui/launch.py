@@ -43,7 +43,6 @@ def check_display() -> None:
 
 def launch(files: list[Path], demo: bool) -> int:
     check_display()
-    from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
     from edgeviewer.gui.window import Window
@@ -54,8 +53,6 @@ def launch(files: list[Path], demo: bool) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window = Window()
     sys.excepthook = lambda kind, error, trace: window.state.fail(error)
+    window.ready.connect(window.runner.try_demo if demo else lambda: window.workbench.open(files))
     window.show()
-    QTimer.singleShot(
-        0, window.workbench.try_demo if demo else lambda: window.workbench.open(files)
-    )
     return application.exec()

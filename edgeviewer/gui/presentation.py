@@ -3,8 +3,8 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLabel, QWidget
 
-from edgeviewer.gui.accuracy_view import percent
 from edgeviewer.gui.actions import Actions
+from edgeviewer.gui.figures import percent
 from edgeviewer.gui.state import State
 from edgeviewer.gui.widgets import label
 from edgeviewer.metrics.accuracy import METRIC_TITLES

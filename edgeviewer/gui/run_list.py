@@ -59,6 +59,7 @@ class RunList(Table):
             self._state.noticed,
         ):
             signal.connect(self._refresh)
+        self._refresh()
 
     def _refresh(self) -> None:
         self.headers = headers = self._state.runs

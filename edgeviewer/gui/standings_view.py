@@ -8,8 +8,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from edgeviewer.core.files import storable
-from edgeviewer.gui.accuracy_view import percent
-from edgeviewer.gui.latency_view import milliseconds
+from edgeviewer.gui.figures import milliseconds, percent
 from edgeviewer.gui.plots import Plot, series_colour
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme

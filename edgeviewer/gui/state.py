@@ -11,6 +11,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from edgeviewer.core.backend import Backend
+from edgeviewer.core.dataset import Protocol
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 from edgeviewer.core.files import storable
 from edgeviewer.core.objects import Array, Mark
@@ -80,6 +81,7 @@ class State(QObject):
         self.command: list[str] = []  # what repeats the last job on the command line
 
         self.evaluation: Evaluation | None = None
+        self.protocol: Protocol | None = None  # the user's choice for this dataset
         self.filter = ImageFilter()
         self.style = Style()
         self.view: View = "image"

@@ -1,7 +1,7 @@
 from PySide6.QtWidgets import QProgressBar, QStatusBar
 
 from edgeviewer.core.files import storable
-from edgeviewer.gui.latency_view import milliseconds
+from edgeviewer.gui.figures import milliseconds
 from edgeviewer.gui.state import State
 from edgeviewer.gui.widgets import ShortLabel
 from edgeviewer.runs.evaluation import Evaluation

@@ -1,8 +1,7 @@
-"""Opening things and running them: the jobs behind the window, and what they do to its state."""
+"""Opening models, datasets and runs in the background, and what that does to the state."""
 
 import dataclasses
 import os
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,24 +13,18 @@ from PySide6.QtCore import QObject, Signal
 from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import DatasetRequest, Protocol
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, UnknownFamilyError
-from edgeviewer.core.files import absolute
-from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
 from edgeviewer.gui import commands
-from edgeviewer.gui.review import review
 from edgeviewer.gui.state import Notice, State
 from edgeviewer.gui.tasks import Tasks
-from edgeviewer.jobs import apart, evaluate, hub, inspect, reopen, score
-from edgeviewer.jobs.opening import Kind, kind_of
+from edgeviewer.jobs import apart, inspect, reopen, score
+from edgeviewer.jobs.opening import sort_out
 from edgeviewer.jobs.preview import preview
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.targets import is_remembered
 from edgeviewer.jobs.watch import Progress, Watch
-from edgeviewer.models.settings import read_settings
-from edgeviewer.models.spec import Settings
 from edgeviewer.runs import file, library
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
-from edgeviewer.runs.run import Run
 from edgeviewer.runtimes.opening import readers_of
 
 T = TypeVar("T")
@@ -45,13 +38,13 @@ def _nothing() -> None:
 
 
 class Workbench(QObject):
+    run_shown = Signal(object)  # the Evaluation of a saved run
     setup_wanted = Signal()
     script_wanted = Signal(object)  # for this ModelRequest
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.state, self.tasks = state, Tasks(self)
-        self._protocol: Protocol | None = None  # the user's choice for this dataset
 
     def start(
         self,
@@ -94,59 +87,28 @@ class Workbench(QObject):
             self.state.fail,
         )
 
-    def try_demo(self) -> None:
-        def run_when_ready() -> None:
-            if not self.state.jobs and self.state.model and self.state.evaluation:
-                self.run()
-
-        self.open_model(ModelRequest(DEMO_MODEL), run_when_ready)
-        self.open_dataset(DatasetRequest(DEMO_DATASET), run_when_ready)
-
     def open(self, paths: list[Path]) -> None:
         """Any mix of models, datasets, images, specs, predictions and runs."""
-        found: dict[Kind, list[Path]] = defaultdict(list)
-        for path in paths:
-            found[kind_of(path)].append(path if hub.is_address(path) else absolute(path))
+        given = sort_out(paths)
         self.state.notify(None)
 
         def then() -> None:
-            if found["predictions"]:
-                self.open_predictions(found["predictions"][-1])
+            if given.predictions:
+                self.open_predictions(given.predictions)
 
-        if found["video"]:
-            self.state.set_video(found["video"][-1])
-        if found["run"]:
-            self.open_run(found["run"][-1])
-        elif found["dataset"] or len(found["image"]) == 1:
-            self.open_dataset(DatasetRequest((found["dataset"] or found["image"])[-1]), then)
-        elif found["image"]:
-            folder = Path(os.path.commonpath([path.parent for path in found["image"]]))
-            self.open_dataset(DatasetRequest(folder, only=tuple(found["image"])), then)
+        if given.video:
+            self.state.set_video(given.video)
+        if given.run:
+            self.open_run(given.run)
+        elif given.dataset:
+            self.open_dataset(given.dataset, then)
         else:
             then()
-        model = ModelRequest(found["model"][-1]) if found["model"] else self.state.model
         try:
-            stated: Settings = (
-                {"decoder": "script", "script": str(found["script"][-1])} if found["script"] else {}
-            )
-            for path in found["spec"]:
-                stated |= read_settings(path)
-            if stated and not model:
-                raise EdgeviewerError(
-                    (found["spec"] or found["script"])[-1],
-                    "describes a model",
-                    "Open the model with it.",
-                )
+            if model := given.model_request(self.state.model):
+                self.open_model(model)
         except EdgeviewerError as error:
             self.state.fail(error)
-            return
-        if model and (found["model"] or stated):
-            self.open_model(
-                replace(
-                    model,
-                    settings=model.settings | stated,
-                )
-            )
 
     def with_options(self, model: ModelRequest) -> ModelRequest:
         options = self.state.options
@@ -213,7 +175,7 @@ class Workbench(QObject):
     def open_dataset(self, request: DatasetRequest, then: Then = _nothing) -> None:
         def opened(evaluation: Evaluation) -> None:
             self.tasks.cancel("preview")
-            self._protocol, dataset = None, evaluation.dataset
+            self.state.protocol, dataset = None, evaluation.dataset
             self.state.logged.emit(
                 f"Opened {dataset.source}: {dataset.format}, {len(dataset):,} images."
             )
@@ -254,7 +216,7 @@ class Workbench(QObject):
             return evaluation
 
         def opened(evaluation: Evaluation) -> None:
-            self._protocol, info = None, evaluation.run.info
+            self.state.protocol, info = None, evaluation.run.info
             if info.model and not self.tasks.is_running(MODEL):
                 asked = info.model.asked
                 if asked.target != self.state.options.backend.target:
@@ -267,7 +229,7 @@ class Workbench(QObject):
                 model = ModelRequest(info.source, settings=info.model.stated)
                 self.state.set_model(model, info.model)
                 self.state.command = commands.run(self.with_options(model), evaluation.dataset)
-            self._review(evaluation)
+            self.run_shown.emit(evaluation)
 
         self._replace_view(f"Opening {path.name}", load, opened)
 
@@ -296,10 +258,12 @@ class Workbench(QObject):
     def stop_comparing(self) -> None:
         if comparison := self.state.comparison:
             self.state.notify(None)
-            self._replace_view("Scoring", lambda watch: comparison.originals[0], self._review)
+            self._replace_view(
+                "Scoring", lambda watch: comparison.originals[0], self.run_shown.emit
+            )
 
     def set_protocol(self, protocol: Protocol) -> None:
-        self._protocol = protocol
+        self.state.protocol = protocol
         if comparison := self.state.comparison:
             (first, second), threshold = comparison.originals, self.state.style.threshold
             self.start(
@@ -313,76 +277,3 @@ class Workbench(QObject):
         elif self.state.evaluation and not self.tasks.is_running(RUN):
             run = self.state.evaluation.run
             self._replace_view("Scoring", lambda watch: Evaluation(run, protocol), lambda _: None)
-
-    def _scored(self, run: Run) -> Evaluation:
-        return Evaluation(run, self._protocol if run.info.task == "detect" else None).prepared()
-
-    def run(self) -> None:
-        if (opened := self.state.model) and self.state.evaluation:
-            model, dataset = self.with_options(opened), self.state.evaluation.dataset
-            self.state.command = commands.run(model, dataset)
-            self._run(
-                lambda **how: evaluate.evaluate(model, dataset, **how),
-                lambda code: self.open_model(opened.trusting(code), self.run),
-            )
-
-    def resume(self, trusted: tuple[str, ...] = ()) -> None:
-        if self.state.evaluation and (path := self.state.evaluation.run.path):
-            self.state.command = ["run", "--resume", "-o", str(path)]
-            self._run(
-                lambda **how: evaluate.resume(path, trusted=trusted, **how),
-                lambda code: self.resume((*trusted, code)),
-            )
-
-    def _run(self, job: Callable[..., Evaluation], with_consent: Callable[[str], object]) -> None:
-        state, place = self.state, self.state.image
-
-        def show(evaluation: Evaluation) -> None:
-            is_new = not state.evaluation or state.evaluation.run.path != evaluation.run.path
-            state.set_evaluation(evaluation)
-            if is_new:
-                self.refresh_runs()
-
-        def work(watch: Watch) -> Evaluation:
-            def observe(run: Run) -> None:
-                evaluation = self._scored(run)
-                self.tasks.post(RUN, watch, lambda: show(evaluation))
-
-            return self._scored(job(watch=watch, observe=observe).run)
-
-        def done(evaluation: Evaluation) -> None:
-            if state.following and evaluation.run.complete:
-                state.following, state.image = False, place
-            show(evaluation)
-            if state.model and state.model.path == evaluation.run.info.source:
-                state.set_model(state.model, evaluation.run.info.model)
-            state.logged.emit(f"Saved {evaluation.run.path}.")
-            self.refresh_runs()
-            self._review(evaluation)
-
-        def failed(error: Exception) -> None:
-            self.fail_or_ask(error, with_consent)
-            self.refresh_runs()
-
-        state.notify(None)
-        state.set_video(None)
-        state.following = True
-        self.start(
-            RUN,
-            "Starting",
-            work,
-            done,
-            failed,
-        )
-
-    def apply_settings(self, settings: Settings) -> None:
-        if model := self.state.model:
-            self.open_model(replace(model, settings=model.settings | settings), self.run)
-
-    def _review(self, evaluation: Evaluation) -> None:
-        show_failed = partial(self.state.set_filter, failed=True)
-        self.state.notify(
-            review(
-                evaluation, self.apply_settings, self.setup_wanted.emit, show_failed, self.resume
-            )
-        )

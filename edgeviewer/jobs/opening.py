@@ -1,13 +1,23 @@
-"""What a dropped or named file is."""
+"""What dropped or named files are."""
 
+import os
+from collections import defaultdict
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
+from edgeviewer.core.dataset import DatasetRequest
+from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.files import absolute
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.predictions import looks_like_predictions
 from edgeviewer.datasets.tree import head
 from edgeviewer.datasets.video import VIDEO_SUFFIXES
 from edgeviewer.jobs import hub
+from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.models.settings import read_settings
+from edgeviewer.models.spec import Settings
 from edgeviewer.runs import file
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
@@ -35,3 +45,43 @@ def kind_of(path: Path) -> Kind:
     if suffix == ".json" and '"normal"' in (start := head(path, 2000)) and '"mean"' in start:
         return "spec"
     return _BY_SUFFIX.get(suffix) or ("predictions" if looks_like_predictions(path) else "dataset")
+
+
+class Given(NamedTuple):
+    """Of several of one kind, the last counts."""
+
+    dataset: DatasetRequest | None
+    specs: list[Path]
+    model: Path | None
+    script: Path | None
+    run: Path | None
+    predictions: Path | None
+    video: Path | None
+
+    def model_request(self, opened: ModelRequest | None) -> ModelRequest | None:
+        """Specs and scripts that come without a model apply to the one that is open."""
+        stated: Settings = {"decoder": "script", "script": str(self.script)} if self.script else {}
+        for path in self.specs:
+            stated |= read_settings(path)
+        if self.model:
+            return ModelRequest(self.model, settings=stated)
+        if stated and not opened:
+            source = self.specs[-1] if self.specs else self.script
+            raise EdgeviewerError(source, "describes a model", "Open the model with it.")
+        return replace(opened, settings=opened.settings | stated) if opened and stated else None
+
+
+def sort_out(paths: list[Path]) -> Given:
+    found: dict[Kind, list[Path]] = defaultdict(list)
+    for path in paths:
+        found[kind_of(path)].append(path if hub.is_address(path) else absolute(path))
+    images, dataset = found["image"], None
+    if found["dataset"] or len(images) == 1:
+        dataset = DatasetRequest((found["dataset"] or images)[-1])
+    elif images:
+        folder = Path(os.path.commonpath([path.parent for path in images]))
+        dataset = DatasetRequest(folder, only=tuple(images))
+    singles: tuple[Kind, ...] = ("model", "script", "run", "predictions", "video")
+    return Given(
+        dataset, found["spec"], *(found[kind][-1] if found[kind] else None for kind in singles)
+    )

@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import peers
@@ -29,6 +30,7 @@ application = QApplication()
 window = Window()
 window.show()
 window.grab()
+{}
 os._exit(0)
 """
 
@@ -92,16 +94,19 @@ def window(folder):
 
 
 def first_paint(folder):
+    ours = "from edgeviewer.gui.window import Window"
+    scripts = {
+        "bare": _FIRST_PAINT.format("from pyqtgraph import PlotWidget as Window", ""),
+        "painted": _FIRST_PAINT.format(ours, ""),
+        "ready": _FIRST_PAINT.format(
+            ours, "while not window.workspace: application.processEvents()"
+        ),
+    }
     results = alternate(
-        **{
-            name: lambda made=made: measure(sys.executable, "-c", _FIRST_PAINT.format(made))
-            for name, made in (
-                ("bare", "from pyqtgraph import PlotWidget as Window"),
-                ("ours", "from edgeviewer.gui.window import Window"),
-            )
-        }
+        **{name: partial(measure, sys.executable, "-c", code) for name, code in scripts.items()}
     )
-    report("first paint", results["ours"].seconds, results["bare"].seconds, "one bare plot")
+    for name, title in (("painted", "first paint"), ("ready", "every panel built")):
+        report(title, results[name].seconds, results["bare"].seconds, "one bare plot")
 
 
 def scale(folder):

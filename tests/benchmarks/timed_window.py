@@ -16,6 +16,8 @@ application = QApplication()
 window = Window()
 window.resize(1280, 720)
 window.show()
+while not window.workspace:
+    application.processEvents()
 state, workbench = window.state, window.workbench
 
 

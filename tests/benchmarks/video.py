@@ -26,7 +26,9 @@ def shown_per_second(model):
     window, frames = Window(), []
     window.resize(1280, 720)
     window.show()
-    player = window.video.player
+    while not window.workspace:
+        QTest.qWait(10)
+    player = window.workspace.video.player
     window.workbench.open([model, clip])
     while not player.frame:
         QTest.qWait(100)

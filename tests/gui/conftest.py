@@ -14,15 +14,16 @@ class User:
         self.state = self.window.state
         qtbot.addWidget(self.window)
         self.window.resize(1280, 720)
-        with qtbot.waitActive(self.window):
+        with qtbot.waitSignal(self.window.ready), qtbot.waitActive(self.window):
             self.window.show()
             self.window.activateWindow()
+        self.panels = self.window.workspace
 
     def wait(self):
         QApplication.processEvents()
         self.qtbot.waitUntil(lambda: self.window.workbench.tasks.idle, timeout=60_000)
         QApplication.processEvents()
-        assert "Traceback" not in self.window.log.toPlainText()
+        assert "Traceback" not in self.panels.log.toPlainText()
 
     def drop(self, *paths):
         data = QMimeData()
@@ -43,7 +44,7 @@ class User:
         self.click(table.viewport(), table.visualRect(index).center())
 
     def press(self, key, modifier=Qt.NoModifier):
-        self.qtbot.keyClick(self.window.viewer.canvas, key, modifier)
+        self.qtbot.keyClick(self.panels.viewer.canvas, key, modifier)
         self.wait()
 
     def shown(self, kind):

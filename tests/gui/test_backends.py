@@ -13,7 +13,7 @@ from support.files import require, write
 
 def test_one_click_benchmarks_every_backend(viewing, monkeypatch, tmp_path):
     monkeypatch.setattr(model_tools, "_PLAN", Plan(0.05, 0.05, profile=True))
-    window, view = viewing.window, viewing.window.benchmark
+    window, view = viewing.window, viewing.panels.benchmark
     window.commands.benchmark.trigger()
     viewing.wait()
     rows = viewing.rows(view.table)
@@ -42,7 +42,7 @@ def test_convert_open_run_and_set_the_runs_side_by_side(user, tmp_path):
     assert "match the source's" in user.banner
     user.remedy("Open it")
     user.click(user.window.top_bar.run)
-    user.window.tabs.setCurrentWidget(view := user.window.standings)
+    user.panels.tabs.setCurrentWidget(view := user.panels.standings)
     user.wait()
     assert [(row[0], row[1]) for row in user.rows(view.table)] == [
         ("new.mnn", "MNN CPU f32"),
@@ -68,7 +68,7 @@ def test_stages_are_timed_apart(user, tmp_path):
     user.drop(models.stages_spec(tmp_path, "onnxruntime", "opencv"), DEMO_DATASET)
     user.click(user.window.top_bar.run)
     assert {"Stage backbone", "Stage head"} <= {
-        row[0] for row in user.rows(user.window.latency.steps)
+        row[0] for row in user.rows(user.panels.latency.steps)
     }
     user.window.commands.setup.trigger()
     user.wait()

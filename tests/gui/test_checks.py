@@ -14,10 +14,12 @@ def test_comparing_starts_at_the_worst_image(viewing, demo_run, tmp_path):
     user.choose_file(worse.run.path)
     summary = edgeviewer.compare(demo_run, worse).summary(0.25)
     assert demo_run.dataset.files[user.state.image] == summary["worst_images"][0]["image"]
-    assert dict(user.rows(window.compare.kinds))["lost"] == str(summary["changes"]["lost"])
-    assert window.compare.figure.text().startswith("−")
+    assert dict(user.rows(window.workspace.compare.kinds))["lost"] == str(
+        summary["changes"]["lost"]
+    )
+    assert window.workspace.compare.figure.text().startswith("−")
 
-    first, second = window.viewer.canvas, window.viewer.second_canvas
+    first, second = window.workspace.viewer.canvas, window.workspace.viewer.second_canvas
     before = second.grab().toImage()
     window.commands.zoom_in.trigger()
     assert second.isVisible() and second.grab().toImage() != before
@@ -38,7 +40,7 @@ def test_validating_names_the_damaged_layer(user, tmp_path):
     user.drop(tmp_path / "m.onnx", DEMO_DATASET)
     user.window.commands.validate.trigger()
     user.choose_file(DEMO_MODEL)
-    view = user.window.validation
+    view = user.panels.validation
     assert view.isVisible() and view.verdict.text().startswith("Failed")
     assert user.rows(view.layers)[0][0] == layer
 
@@ -50,4 +52,4 @@ def test_quantising_opens_in_compare(user, tmp_path):
     user.choose_file(tmp_path / "small.onnx")
     assert "layers stay in float" in user.banner
     assert user.state.comparison.titles == (DEMO_MODEL.name, "small.onnx")
-    assert user.window.compare.isVisible()
+    assert user.panels.compare.isVisible()

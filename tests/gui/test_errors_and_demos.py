@@ -12,21 +12,24 @@ from support.files import demo_video, require
 def test_each_bar_and_cell_opens_as_many_crops_as_it_counts(viewing):
     user, window = viewing, viewing.window
     user.press(Qt.Key_E)
-    for table in (window.errors.kinds, window.errors.confusions):
+    for table in (window.workspace.errors.kinds, window.workspace.errors.confusions):
         for position, row in enumerate(user.rows(table)):
             user.click_row(table, position)
-            assert (window.viewer.grid.isVisible(), window.viewer.grid.count) == (True, int(row[1]))
+            assert (
+                window.workspace.viewer.grid.isVisible(),
+                window.workspace.viewer.grid.count,
+            ) == (True, int(row[1]))
     user.press(Qt.Key_X)
-    matrix = window.viewer.matrix
+    matrix = window.workspace.viewer.matrix
     count = matrix.counts[(matrix.labels[1],) * 2]
     user.click(matrix.viewport(), matrix.visualRect(matrix.model().index(1, 1)).center())
-    assert window.viewer.grid.count == count
-    user.click(window.images.chips["cell"])
-    assert window.viewer.grid.count > count
+    assert window.workspace.viewer.grid.count == count
+    user.click(window.workspace.images.chips["cell"])
+    assert window.workspace.viewer.grid.count > count
 
 
 def test_a_crop_leads_to_its_object_from_the_keyboard(viewing):
-    user, grid = viewing, viewing.window.viewer.grid
+    user, grid = viewing, viewing.panels.viewer.grid
     user.pick(user.window.menus.filters.actions()[1].menu(), "Missed")
     user.press(Qt.Key_O)
     grid.setFocus()
@@ -48,7 +51,7 @@ def test_stars_and_notes_are_kept_in_the_run(new_user, demo_run, tmp_path):
     (user := new_user()).drop(path)
     user.press(Qt.Key_S)
     user.press(Qt.Key_Right)
-    user.qtbot.keyClicks(user.window.inspector.stars.note, "glare & <b>")
+    user.qtbot.keyClicks(user.panels.inspector.stars.note, "glare & <b>")
     user.press(Qt.Key_S)
     user.answer("Cancel")
     (other := new_user()).drop(path)
@@ -61,7 +64,7 @@ def test_stars_and_notes_are_kept_in_the_run(new_user, demo_run, tmp_path):
 
 
 def test_copying_and_presenting(viewing, demo_run):
-    user, presentation = viewing, viewing.window.viewer.presentation
+    user, presentation = viewing, viewing.panels.viewer.presentation
     user.window.commands.copy_image.trigger()
     user.wait()
     assert QApplication.clipboard().image().size().toTuple() == tuple(demo_run.dataset.sizes[0])
@@ -77,7 +80,7 @@ def test_copying_and_presenting(viewing, demo_run):
 
 def test_a_video_plays_pauses_scrubs_and_changes_backend(user, tmp_path, demo_run):
     require("openvino")
-    view, player = user.window.video, user.window.video.player
+    view, player = user.panels.video, user.panels.video.player
 
     def until(condition):
         user.qtbot.waitUntil(lambda: bool(player.frame and condition()), timeout=30_000)

@@ -70,7 +70,7 @@ def test_a_wrong_setting_is_fixed_with_one_click(user, demo_run, tmp_path):
         DEMO_MODEL, DEMO_DATASET, write(tmp_path, {"s.toml": "box_layout = 'xyxy'"}) / "s.toml"
     )
     user.click(user.window.top_bar.run)
-    assert user.window.accuracy.message.isVisible()
+    assert user.panels.accuracy.message.isVisible()
     user.remedy("Fix and run again")
     assert (user.banner, user.state.evaluation.metrics) == ("", pytest.approx(demo_run.metrics))
 

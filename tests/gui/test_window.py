@@ -38,22 +38,27 @@ def test_open_run_click_a_class_select_a_box_and_export_bmp(user, demo_run, tmp_
     assert window.welcome.isVisible() and not window.top_bar.run.isEnabled()
     user.drop(DEMO_DATASET, DEMO_MODEL)
     user.click(window.top_bar.run)
-    assert window.accuracy.figure.text() == f"{100 * demo_run.metrics['ap']:.1f}"
+    assert window.workspace.accuracy.figure.text() == f"{100 * demo_run.metrics['ap']:.1f}"
     assert window.status.summary.text().startswith("36/36 · 0 failed · ONNX Runtime CPU f32")
 
     worst = min(demo_run.summary()["per_class"], key=lambda one: one["ap"])["class"]
-    user.click_row(window.accuracy.bars, 0)
+    user.click_row(window.workspace.accuracy.bars, 0)
     with_class = [i for i in range(36) if worst in {mark.name for mark in demo_run.marks(i, 0.25)}]
-    assert (state.visible.tolist(), window.images.chips["label"].text()) == (with_class, worst)
-    assert {row[0] for row in user.rows(window.inspector.table)} == {worst}
+    assert (state.visible.tolist(), window.workspace.images.chips["label"].text()) == (
+        with_class,
+        worst,
+    )
+    assert {row[0] for row in user.rows(window.workspace.inspector.table)} == {worst}
 
     best = state.marks[0]
     user.click(
-        window.viewer.canvas,
-        on_canvas(window.viewer.canvas, best.box[0], (best.box[1] + best.box[3]) / 2),
+        window.workspace.viewer.canvas,
+        on_canvas(window.workspace.viewer.canvas, best.box[0], (best.box[1] + best.box[3]) / 2),
     )
     assert state.selected == best
-    assert [index.row() for index in window.inspector.table.selectionModel().selectedRows()] == [0]
+    assert [
+        index.row() for index in window.workspace.inspector.table.selectionModel().selectedRows()
+    ] == [0]
 
     window.commands.export_bmp.trigger()
     user.choose_file(tmp_path)
@@ -70,7 +75,7 @@ def test_try_the_demo_fits_a_small_screen(user):
     user.click(user.window.welcome.demo)
     assert user.state.evaluation.metrics["ap"] > 0.6
     assert (user.window.width(), user.window.height()) == (1280, 720)
-    assert user.window.viewer.canvas.height() > 300
+    assert user.panels.viewer.canvas.height() > 300
 
 
 def test_at_actual_size_the_screen_shows_the_export(viewing):
@@ -81,13 +86,13 @@ def test_at_actual_size_the_screen_shows_the_export(viewing):
         panel.setChecked(False)
     viewing.wait()
     viewing.press(Qt.Key_1)
-    x, y = map(int, window.viewer.canvas.view.offset)
+    x, y = map(int, window.workspace.viewer.canvas.view.offset)
     exported = annotated(viewing.state.evaluation, 0, viewing.state.style)
-    assert (pixels(window.viewer.canvas)[y : y + 512, x : x + 768] == exported).all()
+    assert (pixels(window.workspace.viewer.canvas)[y : y + 512, x : x + 768] == exported).all()
 
 
 def test_the_wheel_zooms_at_the_pointer_and_dragging_pans(viewing, qtbot):
-    canvas = viewing.window.viewer.canvas
+    canvas = viewing.panels.viewer.canvas
     fitted, at = canvas.view, on_canvas(canvas, 200, 150)
     wheel = QWheelEvent(
         at, at, QPoint(), QPoint(0, 480), Qt.NoButton, Qt.NoModifier, Qt.NoScrollPhase, False
@@ -106,11 +111,14 @@ def test_the_wheel_zooms_at_the_pointer_and_dragging_pans(viewing, qtbot):
 
 def test_the_slider_acts_at_once_and_leaves_ap_alone(viewing):
     window = viewing.window
-    figure, picture = window.accuracy.figure.text(), pixels(window.viewer.canvas)
-    window.viewer.slider.setValue(100)
-    assert {row[2] for row in viewing.rows(window.inspector.table)} == {"missed"}
-    assert (pixels(window.viewer.canvas) != picture).any()
-    assert window.accuracy.figure.text() == figure
+    figure, picture = (
+        window.workspace.accuracy.figure.text(),
+        pixels(window.workspace.viewer.canvas),
+    )
+    window.workspace.viewer.slider.setValue(100)
+    assert {row[2] for row in viewing.rows(window.workspace.inspector.table)} == {"missed"}
+    assert (pixels(window.workspace.viewer.canvas) != picture).any()
+    assert window.workspace.accuracy.figure.text() == figure
 
 
 def test_keys(viewing):
@@ -136,12 +144,12 @@ def test_keys(viewing):
 
 
 def test_typing_a_name_filters_without_firing_shortcuts(viewing, qtbot):
-    search = viewing.window.images.search
+    search = viewing.panels.images.search
     search.setFocus()
     qtbot.keyClicks(search, "LT_01")
     assert (len(viewing.state.visible), viewing.state.style) == (10, edgeviewer.Style())
     qtbot.keyClicks(search, "x")
-    assert (viewing.state.image, viewing.rows(viewing.window.inspector.table)) == (None, [])
+    assert (viewing.state.image, viewing.rows(viewing.panels.inspector.table)) == (None, [])
 
 
 def test_every_action_has_a_menu_entry(user):
@@ -150,7 +158,7 @@ def test_every_action_has_a_menu_entry(user):
 
 
 def test_bars_sort_and_the_protocol_switches(viewing, demo_run):
-    view = viewing.window.accuracy
+    view = viewing.panels.accuracy
     header = view.bars.horizontalHeader()
     viewing.click(header.viewport(), QPoint(20, 8))
     assert [row[0] for row in viewing.rows(view.bars)] == sorted(demo_run.dataset.classes)
@@ -161,8 +169,8 @@ def test_bars_sort_and_the_protocol_switches(viewing, demo_run):
 
 
 def test_a_latency_bar_leads_to_its_images(viewing):
-    view = viewing.window.latency
-    viewing.window.tabs.setCurrentWidget(view)
+    view = viewing.panels.latency
+    viewing.panels.tabs.setCurrentWidget(view)
     viewing.click_row(view.steps, 0)
     heights = view.histogram.opts["height"]
     tallest = int(heights.argmax())
@@ -177,7 +185,7 @@ def test_a_latency_bar_leads_to_its_images(viewing):
         "decode",
         heights[tallest],
     )
-    viewing.click(viewing.window.images.chips["latency"])
+    viewing.click(viewing.panels.images.chips["latency"])
     assert len(viewing.state.visible) == 36
 
 
@@ -237,7 +245,7 @@ def test_results_show_as_they_arrive_and_stop_keeps_them(user, tmp_path):
     start_long_run(user, tmp_path)
     assert user.window.top_bar.run.text() == "Stop"
     assert "images/s" in user.window.status.activity.text()
-    assert user.state.marks and user.window.latency.currentIndex() == 1
+    assert user.state.marks and user.panels.latency.currentIndex() == 1
     user.click(user.window.top_bar.run)
     assert "incomplete" in user.banner
     user.remedy("Resume")
@@ -286,7 +294,7 @@ def test_failed_images_are_listed_and_names_stay_text(user, tmp_path):
         one.textFormat() == Qt.PlainText and "<img" not in one.toolTip() for one in naming
     )
     user.remedy("Show failed")
-    assert (user.state.visible.tolist(), user.rows(user.window.notes.table)[0][:2]) == (
+    assert (user.state.visible.tolist(), user.rows(user.panels.notes.table)[0][:2]) == (
         [1],
         ["failed", "bad.jpg"],
     )
@@ -305,10 +313,10 @@ def test_images_can_be_browsed_without_a_model_and_splits_picked(user, tmp_path)
             },
         )
     )
-    assert user.rows(user.window.inspector.table) == [["cat", "", "truth"]]
+    assert user.rows(user.panels.inspector.table) == [["cat", "", "truth"]]
     user.pick(user.window.menus.splits, "train")
     assert (
-        user.window.tabs.tabText(user.window.tabs.indexOf(user.window.notes)) == "Dataset check (2)"
+        user.panels.tabs.tabText(user.panels.tabs.indexOf(user.panels.notes)) == "Dataset check (2)"
     )
 
 
@@ -328,7 +336,7 @@ def test_the_picked_backend_runs_and_earlier_runs_reopen(user):
     user.pick(user.window.menus.backend, "OpenVINO CPU")
     user.click(user.window.top_bar.run)
     assert "OpenVINO CPU f32" in user.window.status.summary.text()
-    user.click_row(user.window.runs, 1)
+    user.click_row(user.panels.runs, 1)
     assert "ONNX Runtime CPU f32" in user.window.status.summary.text()
 
 
@@ -339,13 +347,13 @@ def test_a_classifier_shows_its_top_classes(user, tmp_path):
         tmp_path / "set",
     )
     user.click(user.window.top_bar.run)
-    assert [(row[0], row[2]) for row in user.rows(user.window.inspector.table)] == [
+    assert [(row[0], row[2]) for row in user.rows(user.panels.inspector.table)] == [
         ("blue", "hit"),
         ("green", ""),
         ("red", ""),
         ("blue", "truth"),
     ]
-    assert (user.window.accuracy.figure.text(), user.window.viewer.slider.isVisible()) == (
+    assert (user.panels.accuracy.figure.text(), user.panels.viewer.slider.isVisible()) == (
         "50.0",
         False,
     )
@@ -360,8 +368,8 @@ def test_the_layout_and_theme_persist(new_user, demo_run):
     second.drop(demo_run.run.path)
     assert (
         second.window.theme.colours,
-        second.window.inspector.isVisible(),
-        second.window.tabs.isVisible(),
+        second.panels.inspector.isVisible(),
+        second.panels.tabs.isVisible(),
     ) == (DARK, False, True)
 
 
@@ -374,7 +382,7 @@ def test_an_image_shows_while_a_dataset_is_read(user, monkeypatch):
     monkeypatch.setattr("edgeviewer.jobs.preview._AFTER_SECONDS", 0)
     seen = []
     user.state.previewed.connect(
-        lambda _: seen.append((user.state.evaluation, user.window.viewer.isVisible()))
+        lambda _: seen.append((user.state.evaluation, user.panels.viewer.isVisible()))
     )
     user.drop(DEMO_DATASET)
     assert seen[0] == (None, True)
