@@ -1,6 +1,7 @@
 """Starting the window, or saying why it cannot start: Qt itself would abort."""
 
 import ctypes
+import gc
 import importlib.util
 import os
 import signal
@@ -41,6 +42,12 @@ def check_display() -> None:
         raise EdgeviewerError("The window", cause, _HEADLESS)
 
 
+def favour_the_window() -> None:
+    """Once it is built. Each of its calls from Qt into Python waits for the GIL."""
+    sys.setswitchinterval(0.0002)
+    gc.freeze()  # a full collection would otherwise walk every widget and module
+
+
 def launch(files: list[Path], demo: bool) -> int:
     check_display()
     from PySide6.QtWidgets import QApplication
@@ -53,6 +60,7 @@ def launch(files: list[Path], demo: bool) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window = Window()
     sys.excepthook = lambda kind, error, trace: window.state.fail(error)
+    window.ready.connect(favour_the_window)
     window.ready.connect(window.runner.try_demo if demo else lambda: window.workbench.open(files))
     window.show()
     return application.exec()

@@ -3,13 +3,13 @@
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSlider
 
 from edgeviewer.core.files import write_bytes
+from edgeviewer.core.images import encoded
 from edgeviewer.datasets.video import VIDEO_SUFFIXES
 from edgeviewer.gui import dialogs
 from edgeviewer.gui.actions import Actions
@@ -137,8 +137,8 @@ class VideoView(QFrame):
             return
 
         def write(path: Path, overwrite: bool, watch: Watch) -> Exported:
-            picture = cv2.imencode(path.suffix, shown.annotated(opened, style))[1]
-            write_bytes(path, picture.data, overwrite=overwrite)
+            picture = encoded(shown.annotated(opened, style), path.suffix)
+            write_bytes(path, picture, overwrite=overwrite)
             return Exported([path], [])
 
         self._exports.to_file("Save this frame", f"frame-{shown.position}", PICTURES, write)

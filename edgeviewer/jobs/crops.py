@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import cv2
 import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.images import read_image
+from edgeviewer.core.images import encoded, read_image
 from edgeviewer.core.objects import Array, Mark
 from edgeviewer.jobs.watch import Watch, map_ahead, usable_cores
 from edgeviewer.metrics.findings import Objects
@@ -72,4 +71,4 @@ def sheet(
     with ThreadPoolExecutor(usable_cores()) as pool:
         pictures = list(map_ahead(pool, picture, range(len(images)), 16, watch))
     watch.check()
-    return cv2.imencode(suffix, contact_sheet(pictures, _PAPER))[1].tobytes()
+    return encoded(contact_sheet(pictures, _PAPER), suffix).tobytes()

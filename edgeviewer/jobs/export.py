@@ -8,12 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple, get_args
 
-import cv2
 import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import native, write_bytes
-from edgeviewer.core.images import read_image
+from edgeviewer.core.images import encoded, read_image
 from edgeviewer.core.objects import Array, Mark
 from edgeviewer.jobs import crops, tables, timings
 from edgeviewer.jobs.outputs import check_exports
@@ -180,7 +179,7 @@ def _write_pictures(
         except EdgeviewerError as error:
             return Exported([], [str(error)])
         for path, picture in zip(targets[index], made, strict=True):
-            write_bytes(path, cv2.imencode(path.suffix, picture)[1].data, overwrite=overwrite)
+            write_bytes(path, encoded(picture, path.suffix), overwrite=overwrite)
         return Exported(targets[index], [])
 
     result, began, workers = Exported([], []), time.monotonic(), min(usable_cores(), _MOST_WORKERS)

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import storable
+from edgeviewer.core.images import encoded
 from edgeviewer.core.objects import Array
 from edgeviewer.core.places import RESOURCES
 from edgeviewer.jobs.watch import Watch
@@ -48,7 +49,7 @@ def report(
             if (shrink := _WIDEST / max(picture.shape[:2])) < 1:
                 size = [max(1, round(side * shrink)) for side in picture.shape[1::-1]]
                 picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-            data = base64.b64encode(cv2.imencode(".jpg", picture)[1].data).decode()
+            data = base64.b64encode(encoded(picture, ".jpg")).decode()
         return {"name": first.dataset.files[image], "note": stars.get(image, ""), "jpeg": data}
 
     galleries = {
