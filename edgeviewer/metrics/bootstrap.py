@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
+from edgeviewer.core.objects import Array, Outcome, PerImage, Truth
 from edgeviewer.metrics.matching import Matches
 
 RESAMPLES = 200
+_CELLS_AT_ONCE = 20_000_000  # predictions times resamples
 FEWEST_IMAGES = 5  # resamples of fewer hardly differ, so any change would look certain
 
 
@@ -40,29 +41,52 @@ def image_weights(chosen: Array, resamples: int = RESAMPLES) -> Array:
     return weights
 
 
+class Ranked(NamedTuple):
+    """What AP needs of each prediction."""
+
+    labels: Array
+    scores: Array
+    images: Array
+
+
+class Verdicts(NamedTuple):
+    outcomes: Array  # for each prediction
+    counted: Array  # for each truth row
+
+
+def rows_by_class(labels: Array, class_count: int) -> list[Array]:
+    # A stable sort of 16 bits or fewer is a radix sort.
+    order = np.argsort(labels.astype(np.min_scalar_type(class_count)), kind="stable")
+    return np.split(order, np.bincount(labels, minlength=class_count).cumsum()[:-1])
+
+
 def resampled_ap(
-    found: PerImage[Detections],
+    found: Ranked,
     truth: PerImage[Truth],
-    matchings: list[Matches],
+    verdicts: list[Verdicts],
     class_count: int,
     weights: Array,
     steps: int | None,
 ) -> Array:
-    """[classes, resamples], the mean over `matchings`, at `steps` + 1 recalls or over the whole
-    curve."""
-    result = np.full((class_count, weights.shape[1]), np.nan)
-    order = np.lexsort((-found.rows.scores, found.rows.labels))
-    edges = np.searchsorted(found.rows.labels[order], np.arange(class_count + 1))
-    counted = truth.where(matchings[0].counted)
-    for label in np.unique(counted.rows.labels):
-        objects = weights[counted.images[counted.rows.labels == label]].sum(axis=0)
-        rows = order[edges[label] : edges[label + 1]]
-        drawn = weights[found.images[rows]]
-        seen = drawn.cumsum(axis=0)
-        each = [
-            _ap(drawn, seen, one.outcomes[rows], np.maximum(objects, 1), steps) for one in matchings
-        ]
-        result[label] = np.where(objects > 0, np.mean(each, axis=0), np.nan)
+    """[verdicts, classes, resamples], at `steps` + 1 recalls or over the whole curve."""
+    result = np.full((len(verdicts), class_count, weights.shape[1]), np.nan)
+    by_class = (rows_by_class(one.labels, class_count) for one in (found, truth.rows))
+    for label, (rows, labelled) in enumerate(zip(*by_class, strict=True)):
+        if not len(labelled):
+            continue
+        rows = rows[np.argsort(-found.scores[rows], kind="stable")]
+        images, outcomes = found.images[rows], [one.outcomes[rows] for one in verdicts]
+        counted = np.array([one.counted[labelled] for one in verdicts], weights.dtype)
+        width = max(1, _CELLS_AT_ONCE // (len(rows) + len(labelled)))
+        for start in range(0, weights.shape[1], width):
+            some = np.ascontiguousarray(weights[:, start : start + width])
+            drawn, objects = some.take(images, 0), counted @ some.take(truth.images[labelled], 0)
+            seen = drawn.cumsum(axis=0)
+            each = [
+                _ap(drawn, seen, *one, steps)
+                for one in zip(outcomes, np.maximum(objects, 1), strict=True)
+            ]
+            result[:, label, start : start + width] = np.where(objects > 0, each, np.nan)
     return result
 
 

@@ -65,17 +65,13 @@ def _pair_up(
     ours, theirs = before.rows[rows[0]], after.rows[rows[1]]
     unflagged = np.zeros(len(theirs), bool)
     pairs = overlapping(
+        PerImage(ours, before.images[rows[0]]),
         PerImage(
-            Detections(ours.boxes, ours.labels * (not any_class), ours.scores),
-            before.images[rows[0]],
-        ),
-        PerImage(
-            Truth(
-                theirs.boxes, theirs.labels * (not any_class), theirs.scores, unflagged, unflagged
-            ),
+            Truth(theirs.boxes, theirs.labels, theirs.scores, unflagged, unflagged),
             after.images[rows[1]],
         ),
         SAME_OBJECT_IOU,
+        any_class,
     )
     likeness = pairs.iou - np.abs(ours.scores[pairs.found] - theirs.scores[pairs.labelled])
     pairs = claim(pairs.where(np.argsort(-likeness, kind="stable")))

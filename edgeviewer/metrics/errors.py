@@ -7,11 +7,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Rows, Truth
-from edgeviewer.metrics.bootstrap import resampled_ap
-from edgeviewer.metrics.matching import Matches, Pairs, overlapping
+from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
+from edgeviewer.metrics.bootstrap import Ranked, Verdicts, resampled_ap
+from edgeviewer.metrics.matching import Matches, Pairs, overlapping_in_parts
 
 NONE = -1
 _BACKGROUND_IOU = 0.1
@@ -36,43 +35,39 @@ class Errors(NamedTuple):
     kinds: Array
     about: Array  # the truth row that a class or location error was meant for
 
-    def best_score(self, scores: Array, objects: int, *kinds: ErrorKind) -> Array:
-        """For each truth row, among the errors of these kinds that were meant for it."""
-        best, rows = np.full(objects, -np.inf), np.flatnonzero(np.isin(self.kinds, kinds))
+    def best_score(self, scores: Array, objects: int, kind: ErrorKind) -> Array:
+        """For each truth row, among the errors of this kind that were meant for it."""
+        best, rows = np.full(objects, -np.inf), np.flatnonzero(self.kinds == kind)
         np.maximum.at(best, self.about[rows], scores[rows])
         return best
-
-
-def _as_one_class(table: PerImage[Rows], rows: Array) -> PerImage[Rows]:
-    labels = np.zeros(len(rows), np.int32)
-    return PerImage(replace(table.rows[rows], labels=labels), table.images[rows])
 
 
 def box_errors(
     found: PerImage[Detections], truth: PerImage[Truth], matches: Matches, iou: float
 ) -> Errors:
-    false, counted = (
-        np.flatnonzero(one) for one in (matches.outcomes == Outcome.FALSE, matches.counted)
-    )
-    near = overlapping(_as_one_class(found, false), _as_one_class(truth, counted), _BACKGROUND_IOU)
-    near = Pairs(false[near.found], counted[near.labelled], near.iou)
-    near = near.where(np.argsort(-near.iou, kind="stable"))
-    same = found.rows.labels[near.found] == truth.rows.labels[near.labelled]
-
-    def best(kept: Array) -> Pairs:
-        pairs = near.where(kept)
-        return pairs.where(np.unique(pairs.found, return_index=True)[1])
-
-    kinds, about = np.full(len(found.rows), NONE, np.int8), np.full(len(found.rows), NONE)
-    kinds[false], kinds[near.found] = ErrorKind.BACKGROUND, ErrorKind.BOTH
-    own, other = best(same), best(~same)
-    for kind, pairs in (  # the later kind wins
-        (ErrorKind.DUPLICATE, own.where(own.iou >= iou)),
-        (ErrorKind.CLASS, other.where(other.iou >= iou)),
-        (ErrorKind.LOCATION, own.where(own.iou < iou)),
-    ):
-        kinds[pairs.found], about[pairs.found] = kind, pairs.labelled
+    false = matches.outcomes == Outcome.FALSE
+    kinds = np.where(false, np.int8(ErrorKind.BACKGROUND), np.int8(NONE))
+    about = np.full(len(kinds), NONE, np.int32)
+    for near in overlapping_in_parts(found, truth, _BACKGROUND_IOU, any_class=True):
+        near = near.where(false[near.found] & matches.counted[near.labelled])
+        same = found.rows.labels[near.found] == truth.rows.labels[near.labelled]
+        kinds[near.found] = ErrorKind.BOTH
+        own, other = _best(near.where(same)), _best(near.where(~same))
+        for kind, pairs in (  # the later kind wins
+            (ErrorKind.DUPLICATE, own.where(own.iou >= iou)),
+            (ErrorKind.CLASS, other.where(other.iou >= iou)),
+            (ErrorKind.LOCATION, own.where(own.iou < iou)),
+        ):
+            kinds[pairs.found], about[pairs.found] = kind, pairs.labelled
     return Errors(kinds, about)
+
+
+def _best(pairs: Pairs) -> Pairs:
+    """Each prediction's greatest overlap; of equal ones, the first."""
+    begins = np.diff(pairs.found, prepend=-1) != 0
+    greatest = np.maximum.reduceat(pairs.iou, np.flatnonzero(begins))
+    pairs = pairs.where(pairs.iou == greatest[begins.cumsum() - 1])
+    return pairs.where(np.diff(pairs.found, prepend=-1) != 0)
 
 
 def class_errors(found: PerImage[Detections], truth: PerImage[Truth], matches: Matches) -> Errors:
@@ -94,27 +89,30 @@ def costs(
 ) -> Array:
     """[kinds, classes]: the AP gained by fixing that kind alone; NaN for a class without
     objects."""
+    scores, kinds, about = found.rows.scores, errors.kinds, errors.about
     free = matches.counted & (matches.found_at == -np.inf)
-    mendable = np.flatnonzero(np.isin(errors.kinds, (ErrorKind.CLASS, ErrorKind.LOCATION)))
-    mendable = mendable[np.argsort(-found.rows.scores[mendable], kind="stable")]
-    explained, first = np.unique(errors.about[mendable], return_index=True)
-    mended = np.zeros(len(found.rows), bool)
-    mended[mendable[first[free[explained]]]] = True
+    mendable = np.flatnonzero((kinds == ErrorKind.CLASS) | (kinds == ErrorKind.LOCATION))
+    # Of the errors meant for an object that nothing hit, the best becomes a hit.
+    mendable = mendable[free[about[mendable]]]
+    mendable = mendable[np.argsort(-scores[mendable], kind="stable")]
+    explained, first = np.unique(about[mendable], return_index=True)
+    mended = mendable[first]
     free[explained] = False
+    # Each joins its object's class as a row of its own, which counts only under its fix.
+    labels = np.concatenate([found.rows.labels, truth.rows.labels[explained]])
 
-    order = np.lexsort((-found.rows.scores, found.rows.labels))  # once, for all seven scorings
-    rows, images = found.rows[order], found.images[order]
-    kinds, about, mended = errors.kinds[order], errors.about[order], mended[order]
-    once = np.ones((max(images.max(initial=0), truth.images.max(initial=0)) + 1, 1))
+    def fixing(kind: int) -> Verdicts:
+        outcomes = np.where(kinds == kind, np.int8(Outcome.IGNORED), matches.outcomes)
+        added = np.where(kinds[mended] == kind, np.int8(Outcome.HIT), np.int8(Outcome.IGNORED))
+        counted = matches.counted & ~(free & (kind == ErrorKind.MISSED))
+        return Verdicts(np.concatenate([outcomes, added]), counted)
 
-    def ap(fixed: ErrorKind | None) -> Array:
-        outcomes, labels, chosen = matches.outcomes[order], rows.labels.copy(), kinds == fixed
-        outcomes[chosen] = np.where(mended[chosen], Outcome.HIT, Outcome.IGNORED)
-        labels[chosen & mended] = truth.rows.labels[about[chosen & mended]]
-        counted = matches.counted & ~(free & (fixed == ErrorKind.MISSED))
-        matching = matches._replace(outcomes=outcomes, counted=counted)
-        table = PerImage(replace(rows, labels=labels), images)
-        return resampled_ap(table, truth, [matching], class_count, once, steps)[:, 0]
-
-    gains: Array = np.nan_to_num([ap(kind) for kind in ErrorKind]) - ap(None)
+    # As if one image held everything, and were drawn once.
+    ranked = Ranked(
+        labels, np.concatenate([scores, scores[mended]]), np.zeros(len(labels), np.int8)
+    )
+    objects, once = PerImage(truth.rows, np.zeros_like(truth.images)), np.ones((1, 1))
+    verdicts = [fixing(kind) for kind in (*ErrorKind, len(ErrorKind))]  # the last fixes nothing
+    *fixed, plain = resampled_ap(ranked, objects, verdicts, class_count, once, steps)[..., 0]
+    gains: Array = np.nan_to_num(fixed) - plain
     return gains

@@ -15,6 +15,7 @@ THRESHOLDS = np.arange(101) / 100
 SIZES = ("small", "medium", "large")
 SUSPECT_FROM = 0.7
 _SIZE_EDGES = (32**2, 96**2)
+_ROWS_AT_ONCE = 200_000
 
 
 class Objects(NamedTuple):
@@ -118,7 +119,7 @@ class Findings:
             found.scores[rows],
             outcomes,
             kinds,
-            np.searchsorted(_SIZE_EDGES, areas(found.boxes[rows])),
+            np.searchsorted(_SIZE_EDGES, areas(found.boxes.take(rows, 0))),
             np.select([outcomes == Outcome.HIT, kinds == ErrorKind.CLASS], [labels, meant], NONE),
             np.where(outcomes <= Outcome.FALSE, labels, NONE),
         )
@@ -166,14 +167,14 @@ class Findings:
     @cached_property
     def _reaching(self) -> Array:
         """[hits and false, classes, THRESHOLDS]"""
-        found, outcomes = self._found.rows, self._matches.outcomes
-        bins = np.searchsorted(THRESHOLDS, found.scores, "right") - 1
-        judged, shape = (
-            (outcomes <= Outcome.FALSE) & (bins >= 0),
-            (2, self._class_count, len(THRESHOLDS)),
-        )
-        places = np.ravel_multi_index((outcomes[judged], found.labels[judged], bins[judged]), shape)
-        counts = np.bincount(places, minlength=int(np.prod(shape))).reshape(shape)
+        counts = np.zeros((2, self._class_count, len(THRESHOLDS)), np.int64)
+        for start in range(0, len(self._found.rows), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            found, outcomes = self._found.rows[block], self._matches.outcomes[block]
+            bins = np.searchsorted(THRESHOLDS, found.scores, "right") - 1
+            judged = (outcomes <= Outcome.FALSE) & (bins >= 0)
+            cells = (outcomes[judged], found.labels[judged], bins[judged])
+            np.add.at(counts.reshape(-1), np.ravel_multi_index(cells, counts.shape), 1)
         return counts[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
     def curves(self, label: int | None = None) -> Curves:

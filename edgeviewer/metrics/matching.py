@@ -4,6 +4,7 @@ Predictions claim objects best first, so raising a score threshold never changes
 those that remain. One matching therefore serves every position of the score slider.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from edgeviewer.core.boxes import iou
 from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
 
-_PAIRS_AT_ONCE = 500_000
+_ROWS_AT_ONCE, _PAIRS_AT_ONCE = 20_000, 50_000  # so that the work stays in the cache
 
 
 class Pairs(NamedTuple):
@@ -24,6 +25,10 @@ class Pairs(NamedTuple):
     def where(self, kept: Array | slice) -> "Pairs":
         return Pairs(*(column[kept] for column in self))
 
+    @staticmethod
+    def joined(parts: "list[Pairs]") -> "Pairs":
+        return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Matches(NamedTuple):
     outcomes: Array  # for each prediction
@@ -33,26 +38,41 @@ class Matches(NamedTuple):
     counted: Array  # for each truth row: whether missing it is an error
 
 
-def overlapping(found: PerImage[Detections], truth: PerImage[Truth], least: float) -> Pairs:
-    """Pairs of one image and class whose IoU is at least `least`."""
-    keys = truth.images << 24 | truth.rows.labels
+def overlapping(
+    found: PerImage[Detections], truth: PerImage[Truth], least: float, any_class: bool = False
+) -> Pairs:
+    """Pairs of one image, and of one class, whose IoU is at least `least`."""
+    return Pairs.joined(list(overlapping_in_parts(found, truth, least, any_class)))
+
+
+def overlapping_in_parts(
+    found: PerImage[Detections], truth: PerImage[Truth], least: float, any_class: bool
+) -> Iterator[Pairs]:
+    """In the order of the predictions. All of one prediction's pairs are in one part."""
+    keys = truth.images << 24 | truth.rows.labels * (not any_class)
     order = np.argsort(keys, kind="stable")
-    wanted = found.images << 24 | found.rows.labels
-    starts = np.searchsorted(keys[order], wanted)
-    counts = np.searchsorted(keys[order], wanted, "right") - starts
-    edges = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_AT_ONCE)) + 1
-    chunks = []
-    for rows in np.split(np.arange(len(wanted)), edges):
-        each = counts[rows]
-        labelled = order[
-            np.repeat(starts[rows] - each.cumsum() + each, each) + np.arange(each.sum())
-        ]
-        rows = np.repeat(rows, each)
-        overlap = iou(
-            found.rows.boxes[rows], truth.rows.boxes[labelled], truth.rows.crowd[labelled]
-        )
-        chunks.append(Pairs(rows, labelled, overlap).where(overlap >= least))
-    return Pairs(*map(np.concatenate, zip(*chunks, strict=True)))
+    keys, sides = keys[order], truth.rows.boxes[order].T.copy()
+    crowd = truth.rows.crowd[order]
+    for start in range(0, max(len(found.rows), 1), _ROWS_AT_ONCE):
+        block = slice(start, start + _ROWS_AT_ONCE)
+        wanted = found.images[block] << 24 | found.rows.labels[block] * (not any_class)
+        corners = found.rows.boxes[block].T.copy()
+        starts = np.searchsorted(keys, wanted)
+        counts = np.searchsorted(keys, wanted, "right") - starts
+        edges = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_AT_ONCE)) + 1
+        for rows in np.split(np.arange(len(wanted)), edges):
+            each = counts[rows]
+            places = np.repeat(starts[rows] - each.cumsum() + each, each) + np.arange(each.sum())
+            rows = np.repeat(rows, each)
+            # Most pairs do not even share a column of pixels.
+            near = np.flatnonzero(
+                (corners[0][rows] < sides[2][places]) & (corners[2][rows] > sides[0][places])
+            )
+            rows, places = rows[near], places[near]
+            overlap = iou(corners.take(rows, 1).T, sides.take(places, 1).T, crowd[places])
+            yield Pairs(rows + start, order[places], overlap).where(
+                np.flatnonzero(overlap >= least)
+            )
 
 
 def _firsts(values: Array) -> Array:
@@ -71,7 +91,7 @@ def claim(pairs: Pairs) -> Pairs:
         pairs = pairs.where(
             ~(np.isin(pairs.found, taken.found) | np.isin(pairs.labelled, taken.labelled))
         )
-    return Pairs(*map(np.concatenate, zip(*rounds, strict=True)))
+    return Pairs.joined(rounds)
 
 
 def match(
@@ -85,8 +105,8 @@ def match(
     scores = found.rows.scores
     counted = ~(truth.rows.crowd | (truth.rows.difficult & voc))
     pairs = near or overlapping(found, truth, min(threshold, 0.1))
-    ious = np.zeros(len(scores))
-    np.maximum.at(ious, pairs.found, pairs.iou)
+    ious = np.zeros(len(scores), np.float32)
+    np.maximum.at(ious, pairs.found, pairs.iou.astype(np.float32))
     pairs = pairs.where(pairs.iou >= threshold)
     # Of equally good objects, VOC takes the first and COCO the last.
     tie_break = pairs.labelled if voc else -pairs.labelled
@@ -96,7 +116,7 @@ def match(
 
     outcomes = np.full(len(scores), Outcome.FALSE, np.int8)
     outcomes[pairs.found[~counted[pairs.labelled]]] = Outcome.IGNORED
-    partners, found_at = np.full(len(scores), -1), np.full(len(counted), -np.inf)
+    partners, found_at = np.full(len(scores), -1, np.int32), np.full(len(counted), -np.inf)
     hits = claim(pairs.where(counted[pairs.labelled]))
     outcomes[hits.found], partners[hits.found], ious[hits.found] = (
         Outcome.HIT,

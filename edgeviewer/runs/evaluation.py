@@ -13,6 +13,7 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage, Task, Truth
 from edgeviewer.metrics import bootstrap, latency
 from edgeviewer.metrics.accuracy import PROTOCOL_TITLES, Accuracy
+from edgeviewer.metrics.bootstrap import Ranked, Verdicts
 from edgeviewer.metrics.coco import coco_accuracy
 from edgeviewer.metrics.findings import Findings
 from edgeviewer.metrics.matching import Matches, match, match_classes, overlapping
@@ -107,12 +108,14 @@ class Evaluation:
         """For all rows of the run, scored or not."""
 
         def spread(values: Array, rows: Array, rest: float) -> Array:
+            if len(values) == len(rows):
+                return values
             everywhere = np.full(len(rows), rest, values.dtype)
             everywhere[rows] = values
             return everywhere
 
         (found, truth), scored = self._scored_rows, self._scored_matches
-        partners = np.append(np.flatnonzero(truth), -1)[scored.partners]
+        partners = np.append(np.flatnonzero(truth), -1).astype(np.int32)[scored.partners]
         return Matches(
             spread(scored.outcomes, found, Outcome.UNSCORED),
             spread(scored.ious, found, 0),
@@ -148,14 +151,20 @@ class Evaluation:
         (found, truth), count = self._scored, len(self.classes)
         if self.task == "classify":
             return bootstrap.resampled_top1(truth, self._scored_matches, count, weights)
-        matchings = [self._scored_matches]
+        verdicts = [Verdicts(self._scored_matches.outcomes, self._scored_matches.counted)]
         if self.protocol == "coco" and not self.iou:
             near = overlapping(found, truth, 0.5)
-            matchings += [
+            stricter = (
                 match(found, truth, iou, False, near) for iou in np.linspace(0.5, 0.95, 10)[1:]
-            ]
-        steps = _RECALL_STEPS.get(self.protocol)
-        per_class = bootstrap.resampled_ap(found, truth, matchings, count, weights, steps)
+            )
+            verdicts += [Verdicts(one.outcomes, one.counted) for one in stricter]
+        ranked, steps = (
+            Ranked(found.rows.labels, found.rows.scores, found.images),
+            _RECALL_STEPS.get(self.protocol),
+        )
+        per_class = bootstrap.resampled_ap(ranked, truth, verdicts, count, weights, steps).mean(
+            axis=0
+        )
         return per_class, bootstrap.mean_of_classes(per_class)
 
     @property

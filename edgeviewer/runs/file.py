@@ -46,6 +46,9 @@ _RECORDS: dict[type[Columns], np.dtype[Any]] = {
     Truth: np.dtype([*_BOX, ("areas", "<f8"), ("crowd", "?"), ("difficult", "?")]),
 }
 
+_STORED_IN = {Detections: ("results", "detections"), Truth: ("images", "truth")}
+_IMAGES_AT_ONCE = 250
+
 Rows = TypeVar("Rows", bound=Columns)
 T = TypeVar("T")
 
@@ -89,13 +92,23 @@ def _blobs(table: PerImage[Rows], images: Array) -> list[bytes]:
     return [records[start:end].tobytes() for start, end in zip(starts, ends, strict=True)]
 
 
-def _table(kind: type[Rows], blobs: list[bytes], images: Array, class_count: int) -> PerImage[Rows]:
-    records = np.frombuffer(b"".join(blobs), _RECORDS[kind])
-    rows = kind(*(records[name].copy() for name in records.dtype.names or ()))
-    owners = np.repeat(
-        images, np.array([len(blob) // records.itemsize for blob in blobs], np.int64)
-    )
-    if len(owners) != len(rows) or not np.all((rows.labels >= 0) & (rows.labels < class_count)):
+def _table(database: sqlite3.Connection, kind: type[Rows], class_count: int) -> PerImage[Rows]:
+    """Filled a few images at a time, so that a large table is held only once."""
+    record, (table, column) = _RECORDS[kind], _STORED_IN[kind]
+    (size,) = database.execute(f"SELECT total(length({column})) FROM {table}").fetchone()
+    count, done = int(size) // record.itemsize, 0
+    columns = {name: np.empty(count, record[name]) for name in record.names or ()}
+    owners = np.empty(count, np.int64)
+    cursor = database.execute(f"SELECT position, {column} FROM {table} ORDER BY position")
+    while batch := cursor.fetchmany(_IMAGES_AT_ONCE):
+        images, blobs = zip(*batch, strict=True)
+        records = np.frombuffer(b"".join(blobs), record)
+        span = slice(done, done := done + len(records))
+        owners[span] = np.repeat(images, [len(blob) // record.itemsize for blob in blobs])
+        for name, values in columns.items():
+            values[span] = records[name]
+    rows = kind(*columns.values())
+    if count and not 0 <= rows.labels.min() <= rows.labels.max() < class_count:
         raise ValueError("its rows do not fit its classes")
     return PerImage(rows, owners)
 
@@ -234,7 +247,7 @@ def read(path: Path) -> Run:
         info = _get(database, "run", RunInfo)
         origin, details = _get(database, "dataset", _Origin), _get(database, "details", _Details)
         images = database.execute(
-            "SELECT width, height, turned, file, truth FROM images ORDER BY position"
+            "SELECT width, height, turned, file FROM images ORDER BY position"
         ).fetchall()
         measures = np.array([row[:3] for row in images], np.int32).reshape(-1, 3)
         dataset = Dataset(
@@ -243,14 +256,15 @@ def read(path: Path) -> Run:
             files=[row[3] for row in images],
             sizes=measures[:, :2],
             turned=measures[:, 2] > 0,
-            truth=_table(
-                Truth, [row[4] for row in images], np.arange(len(images)), len(details.classes)
-            ),
+            truth=_table(database, Truth, len(details.classes)),
         )
-        rows = database.execute("SELECT * FROM results ORDER BY position").fetchall()
-        numbers = np.array([row[:-2] for row in rows], np.int64).reshape(-1, len(STEPS) + 2)
+        rows = database.execute(
+            "SELECT position, decode_ns, preprocess_ns, infer_ns, postprocess_ns, alone, stages_ns "
+            "FROM results ORDER BY position"
+        ).fetchall()
+        numbers = np.array([row[:-1] for row in rows], np.int64).reshape(-1, len(STEPS) + 2)
         done, stage_count = numbers[:, 0], len(info.model.used.extra_steps) if info.model else 0
-        stages = np.frombuffer(b"".join(row[-2] for row in rows), "<i8").reshape(
+        stages = np.frombuffer(b"".join(row[-1] for row in rows), "<i8").reshape(
             len(rows), stage_count
         )
         errors = dict(
@@ -259,10 +273,17 @@ def read(path: Path) -> Run:
             )
         )
         if len(details.ids) != len(images) or not all(
-            0 <= i < len(images) for i in (*done[:1], *done[-1:], *errors)
+            0 <= i < len(images)
+            for i in (
+                *done[:1],
+                *done[-1:],
+                *errors,
+                *dataset.truth.images[:1],
+                *dataset.truth.images[-1:],
+            )
         ):
             raise ValueError("its results do not fit its images")
-        detections = _table(Detections, [row[-1] for row in rows], done, len(info.classes))
+        detections = _table(database, Detections, len(info.classes))
         return Run(
             path,
             info,
