@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edgeviewer.core.errors import EdgeviewerError, OutputExistsError, reading, writing
 
 MAX_FILE_BYTES = 2 << 30
+Content = bytes | memoryview | Iterator[bytes]
 
 # File names that are not valid UTF-8 reach Python as lone surrogates, which no JSON, SQLite or
 # Qt string can hold. They travel as private-use characters.
@@ -63,13 +64,18 @@ def natural_key(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
+def blocks_of(path: Path) -> Iterator[bytes]:
+    with reading(path), path.open("rb") as file:
+        while block := file.read(1 << 20):
+            yield block
+
+
 def sha256(paths: Iterable[Path]) -> str:
     """Of the files' contents, one after another."""
     digest = hashlib.sha256()
     for path in paths:
-        with reading(path), path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+        for block in blocks_of(path):
+            digest.update(block)
     return digest.hexdigest()
 
 
@@ -80,7 +86,7 @@ def refuse_existing(paths: Iterable[Path]) -> None:
         raise OutputExistsError(existing[0], f"already exists{others}", fix)
 
 
-def write_bytes(path: Path, data: bytes | memoryview, *, overwrite: bool = False) -> None:
+def write_bytes(path: Path, data: Content, *, overwrite: bool = False) -> None:
     """Write beside the target and rename, so that a failure leaves the old file whole."""
     if not overwrite:
         refuse_existing([path])
@@ -88,7 +94,8 @@ def write_bytes(path: Path, data: bytes | memoryview, *, overwrite: bool = False
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
+            with partial.open("wb") as file:
+                file.writelines([data] if isinstance(data, bytes | memoryview) else data)
             partial.replace(path)
         except BaseException:
             partial.unlink(missing_ok=True)

@@ -20,6 +20,7 @@ from edgeviewer.jobs.validate import ValidateRequest, validate
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file
 from edgeviewer.runs.comparison import Comparison
+from edgeviewer.runs.selection import Selection
 from edgeviewer.runs.validation import Validation
 from edgeviewer.runtimes.onnx_quantize import Variant
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
@@ -92,9 +93,10 @@ class CheckTools:
         assert self._state.model and self._state.evaluation
         return self._workbench.with_options(self._state.model), self._state.evaluation.dataset
 
-    def _validate(self, reference: ModelRequest | str, layers: bool = True) -> None:
-        model, dataset = self._inputs()
-        layers = layers and not isinstance(reference, str)
+    def _validate(self, reference: ModelRequest | str, tested: ModelRequest | None = None) -> None:
+        """Without `tested`, the open model is."""
+        opened, dataset = self._inputs()
+        model, layers = tested or opened, not isinstance(reference, str)
 
         def work(watch: Watch) -> Validation:
             try:
@@ -108,7 +110,7 @@ class CheckTools:
             self._workbench.fail_or_ask(
                 error,
                 lambda code: self._validate(
-                    reference if isinstance(reference, str) else reference.trusting(code)
+                    reference if isinstance(reference, str) else reference.trusting(code), tested
                 ),
             )
 
@@ -148,10 +150,10 @@ class CheckTools:
         budget: float,
         overwrite: bool = False,
     ) -> None:
-        threshold = self._state.style.threshold
         model = replace(model, backend=Backend("onnxruntime"))
+        made = replace(model, path=path, use_saved_spec=True, diagnose=False)
 
-        def work(watch: Watch) -> tuple[Quantised, Comparison]:
+        def work(watch: Watch) -> tuple[Quantised, Selection]:
             result = quantize(
                 model,
                 dataset,
@@ -161,18 +163,20 @@ class CheckTools:
                 overwrite=overwrite,
                 watch=watch,
             )
-            before, after = (
-                evaluate(one, dataset, watch=watch)
-                for one in (model, replace(model, path=path, use_saved_spec=True, diagnose=False))
-            )
-            return result, Comparison(before, after).prepared(threshold)
+            before, after = (evaluate(one, dataset, watch=watch) for one in (model, made))
+            return result, self._state.selected_from(Comparison(before, after))
 
-        def done(outcome: tuple[Quantised, Comparison]) -> None:
+        def done(outcome: tuple[Quantised, Selection]) -> None:
             result, comparison = outcome
-            self._state.set_comparison(comparison)
+            self._state.show(comparison)
             self._workbench.refresh_runs()
+            validate_it = "Validate it", lambda: self._validate(model, made)
             self._state.notify(
-                Notice("info" if result.met else "warning", f"Wrote {path}. {result.verdict}")
+                Notice(
+                    "info" if result.met else "warning",
+                    f"Wrote {path}. {result.verdict}",
+                    (validate_it,),
+                )
             )
 
         def failed(error: Exception) -> None:

@@ -113,9 +113,9 @@ class CompareView(QStackedWidget):
             self._legend.addItem(curve, f"{('first', 'second')[index]} {np.median(one):.2f}")
 
     def _count(self) -> None:
-        if not (comparison := self._state.comparison):
+        if not (selection := self._state.selection) or not (comparison := selection.comparison):
             return
-        table, wanted = comparison.changes(self._state.style.threshold), self._state.filter
+        table, wanted = selection.changes, self._state.filter
         counts = [f"{(table.kinds == kind).sum():,}" for kind in _KINDS]
         self.kinds.fill(
             (Column("Objects"), Column("", 5, True)),

@@ -70,26 +70,27 @@ class ErrorsView(QStackedWidget):
         self.setCurrentIndex(int(bool(ready)))
         if not (evaluation and ready and self.isVisible()):
             return
-        objects, costs = self._state.countable(), evaluation.findings.costs(wanted.label)
+        assert self._state.selection
+        counted, costs = self._state.selection.counts, evaluation.findings.costs(wanted.label)
         detects = evaluation.task == "detect"
         self._kinds = list(ErrorKind) if detects else [ErrorKind.CLASS]
         most, colour = max([*costs.values(), 1e-9]), OUTCOME_COLOURS[Outcome.FALSE]
         rows: list[list[Cell | str]] = [
             [
                 kind.word,
-                f"{(objects.kinds == kind).sum():,}",
+                f"{counted.kinds[kind]:,}",
                 Cell(percent(costs[kind]), colour, costs[kind] / most) if costs else "",
             ]
             for kind in self._kinds
         ]
-        rows.append(["likely label mistakes", f"{objects.suspect.sum():,}", ""])
+        rows.append(["likely label mistakes", f"{counted.suspect:,}", ""])
         cost_title = f"Cost in AP{100 * (evaluation.iou or 0.5):.0f}" if detects else ""
         columns = Column("Error", 17), Column("Objects", 7, True), Column(cost_title)
         self.kinds.fill(columns, len(rows), lambda row: rows[row])
         listed = self._kinds.index(wanted.kind) if wanted.kind in self._kinds else None
         self.kinds.choose(len(self._kinds) if wanted.suspect else listed)
 
-        counts = objects.where(objects.kinds == ErrorKind.CLASS).confusions()
+        counts = counted.confused
         self._cells = cells = list(counts)
         self.confusions.fill(
             _CONFUSION_COLUMNS,

@@ -9,7 +9,7 @@ from PySide6.QtCore import QBuffer, QPoint, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
-from edgeviewer.core.files import read_bytes, write_bytes
+from edgeviewer.core.files import Content, blocks_of, write_bytes
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.state import Notice
 from edgeviewer.gui.widgets import as_qimage
@@ -103,7 +103,7 @@ class Exports:
                 )
             self._write(
                 lambda overwrite, watch: export.export_pictures(
-                    subject, {index: path}, style, overwrite, watch
+                    subject, [index], lambda _: path, style, overwrite, watch
                 )
             )
 
@@ -171,7 +171,7 @@ class Exports:
         dialogs.choose_target(self._window, f"Export {name}", name, kinds, chosen)
 
     def _bytes(
-        self, title: str, name: str, kinds: dict[str, str], content: Callable[[Path], bytes]
+        self, title: str, name: str, kinds: dict[str, str], content: Callable[[Path], Content]
     ) -> None:
         if not (evaluation := self._state.evaluation):
             return
@@ -207,7 +207,7 @@ class Exports:
                 "Save a copy of the run",
                 saved.stem,
                 {file.SUFFIX: "edgeviewer run"},
-                lambda path: read_bytes(saved, 1 << 40),
+                lambda path: blocks_of(saved),
             )
 
 

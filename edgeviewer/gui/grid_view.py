@@ -106,9 +106,10 @@ class GridView(Cells):
 
     def _captions(self, position: int, image: int, mark: Mark | None) -> tuple[str, str]:
         state = self._state
-        assert state.evaluation and state.tally
+        assert state.evaluation and state.selection
         if not mark or not state.objects:
-            false, missed = state.tally.false[image], state.tally.missed[image]
+            tally = state.selection.tally
+            false, missed = tally.false[image], tally.missed[image]
             remark = f"{false} false · {missed} missed" if false or missed else ""
             return "★ " * (image in state.stars) + state.evaluation.dataset.files[image], remark
         kind = state.objects.kinds[position]

@@ -106,10 +106,11 @@ class _RowPainter(CellPainter):
             line.setLeft(line.left() + painter.fontMetrics().horizontalAdvance(text) + 10)
 
     def _summary(self, image: int) -> list[tuple[str, str]]:
-        evaluation, tally = self._state.evaluation, self._state.tally
-        assert evaluation and tally
-        if comparison := self._state.comparison:
-            counts = comparison.changes(self._state.style.threshold).of(image).counts()
+        assert self._state.selection
+        selection = self._state.selection
+        evaluation, tally = selection.evaluation, selection.tally
+        if selection.comparison:
+            counts = selection.changes.of(image).counts()
             changed = [
                 (str(count), TAG_COLOURS[kind.word])
                 for kind, count in zip(Change, counts.values(), strict=True)

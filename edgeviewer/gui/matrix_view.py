@@ -74,9 +74,13 @@ class MatrixView(Cells):
         self._refresh()
 
     def _refresh(self) -> None:
-        if not self.isVisible() or not (evaluation := self._state.evaluation):
+        if not self.isVisible() or not (selection := self._state.selection):
             return
-        self.counts, confused = self._state.countable().confusions(), Counter[int]()
+        evaluation, self.counts, confused = (
+            selection.evaluation,
+            selection.counts.cells,
+            Counter[int](),
+        )
         for (actual, predicted), count in self.counts.items():
             between = count if actual != predicted and NONE not in (actual, predicted) else 0
             confused.update({actual: between, predicted: between})

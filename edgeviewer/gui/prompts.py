@@ -30,6 +30,7 @@ from edgeviewer.jobs.score import blank_run
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file
 from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.selection import Selection
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
 _LABEL_SUFFIXES = (".json", ".xml", ".yaml", ".yml", ".data", ".txt", ".csv")
@@ -121,13 +122,13 @@ class Prompts:
         if not (evaluation := self._state.evaluation) or not (path := evaluation.run.path):
             return
 
-        def delete(watch: Watch) -> Evaluation:
+        def delete(watch: Watch) -> Selection:
             with writing(path):
                 path.unlink()
-            return Evaluation(blank_run(evaluation.dataset)).prepared()
+            return self._state.selected_from(Evaluation(blank_run(evaluation.dataset)))
 
-        def deleted(rest: Evaluation) -> None:
-            self._state.set_evaluation(rest)
+        def deleted(rest: Selection) -> None:
+            self._state.show(rest)
             self._state.notify(None)
             self._workbench.refresh_runs()
 

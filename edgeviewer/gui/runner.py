@@ -12,10 +12,11 @@ from edgeviewer.gui.review import review
 from edgeviewer.gui.workbench import RUN, Workbench
 from edgeviewer.jobs import evaluate
 from edgeviewer.jobs.request import ModelRequest
-from edgeviewer.jobs.watch import Watch
+from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.models.spec import Settings
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.run import Run
+from edgeviewer.runs.selection import Selection
 
 
 class Runner:
@@ -31,10 +32,9 @@ class Runner:
         self._workbench.open_model(ModelRequest(DEMO_MODEL), run_when_ready)
         self._workbench.open_dataset(DatasetRequest(DEMO_DATASET), run_when_ready)
 
-    def _scored(self, run: Run) -> Evaluation:
-        return Evaluation(
-            run, self._state.protocol if run.info.task == "detect" else None
-        ).prepared()
+    def _scored(self, run: Run) -> Selection:
+        protocol = self._state.protocol if run.info.task == "detect" else None
+        return self._state.selected_from(Evaluation(run, protocol))
 
     def run(self) -> None:
         if (opened := self._state.model) and self._state.evaluation:
@@ -56,23 +56,25 @@ class Runner:
     def _run(self, job: Callable[..., Evaluation], with_consent: Callable[[str], object]) -> None:
         state, place = self._state, self._state.image
 
-        def show(evaluation: Evaluation) -> None:
-            is_new = not state.evaluation or state.evaluation.run.path != evaluation.run.path
-            state.set_evaluation(evaluation)
-            if is_new:
+        def show(selection: Selection) -> None:
+            before = state.evaluation and state.evaluation.run.path
+            state.show(selection)
+            if before != selection.evaluation.run.path:
                 self._workbench.refresh_runs()
 
-        def work(watch: Watch) -> Evaluation:
+        def work(watch: Watch) -> Selection:
             def observe(run: Run) -> None:
-                evaluation = self._scored(run)
-                self._workbench.tasks.post(RUN, watch, lambda: show(evaluation))
+                self._workbench.tasks.post(RUN, watch, partial(show, self._scored(run)))
 
-            return self._scored(job(watch=watch, observe=observe).run)
+            run = job(watch=watch, observe=observe).run
+            watch.report(Progress("Scoring"))
+            return self._scored(run)
 
-        def done(evaluation: Evaluation) -> None:
+        def done(selection: Selection) -> None:
+            evaluation = selection.evaluation
             if state.following and evaluation.run.complete:
                 state.following, state.image = False, place
-            show(evaluation)
+            show(selection)
             if state.model and state.model.path == evaluation.run.info.source:
                 state.set_model(state.model, evaluation.run.info.model)
             state.logged.emit(f"Saved {evaluation.run.path}.")

@@ -15,18 +15,20 @@ from edgeviewer.core.dataset import Protocol
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 from edgeviewer.core.files import storable
 from edgeviewer.core.objects import Array, Mark
+from edgeviewer.gui.tasks import Tasks
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress
 from edgeviewer.metrics.errors import ErrorKind
 from edgeviewer.metrics.findings import Objects
 from edgeviewer.render.style import Style
-from edgeviewer.runs import file, filters
+from edgeviewer.runs import file
 from edgeviewer.runs.benchmark import Benchmark
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.file import RunHeader
-from edgeviewer.runs.filters import ImageFilter, Tally
+from edgeviewer.runs.filters import ImageFilter
 from edgeviewer.runs.run import ModelRecord
+from edgeviewer.runs.selection import Query, Selection
 from edgeviewer.runs.validation import Validation
 from edgeviewer.runtimes.registry import Availability
 
@@ -38,6 +40,7 @@ class Notice(NamedTuple):
 
 
 _PRESENTATION_SCALE = 1.7
+_FILTERING = "filtering"
 
 View = Literal["image", "grid", "crops", "matrix"]
 
@@ -67,6 +70,7 @@ class State(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.tasks = Tasks(self)
         self.model: ModelRequest | None = None
         self.model_record: ModelRecord | None = None
         self.options = RunOptions()
@@ -76,7 +80,6 @@ class State(QObject):
         self.validation: Validation | None = None
         self.comparison: Comparison | None = None  # then `evaluation` is its first run
         self.shows_difference = False  # on one canvas, instead of the two runs side by side
-        self.damage: Array = np.zeros(0)  # for each image, while comparing
         self.jobs: dict[str, Progress] = {}
         self.command: list[str] = []  # what repeats the last job on the command line
 
@@ -89,7 +92,7 @@ class State(QObject):
         self.video: Path | int | None = None  # a file or a camera, shown instead of the dataset
         self.stars: dict[int, str] = {}  # each starred image's note
         self.objects: Objects | None = None  # those that pass the filters, while crops are shown
-        self.tally: Tally | None = None
+        self.selection: Selection | None = None
         self.visible: Array = np.zeros(0, np.int64)
         self.image: int | None = None
         self.following = False  # the view keeps to the newest result until the user picks an image
@@ -130,12 +133,6 @@ class State(QObject):
         self.validation = validation
         self.validation_changed.emit()
 
-    def set_comparison(self, comparison: Comparison) -> None:
-        """Goes to the image that changed most."""
-        self.following = False
-        self.set_evaluation(comparison.first, comparison)
-        self.go_to(int(self.visible[0]) if len(self.visible) else 0)
-
     def show_difference(self, on: bool) -> None:
         self.shows_difference = on
         self._refresh_marks()
@@ -146,9 +143,24 @@ class State(QObject):
             self.jobs[job] = progress
         self.jobs_changed.emit()
 
-    def set_evaluation(self, evaluation: Evaluation, comparison: Comparison | None = None) -> None:
-        """The place in the dataset and the filters are kept, as far as they still make sense."""
-        before, self.evaluation, self.comparison = self.evaluation, evaluation, comparison
+    def query(self) -> Query:
+        return Query(self.filter, self.style.threshold, frozenset(self.stars), self.view == "crops")
+
+    def selected_from(self, subject: Evaluation | Comparison) -> Selection:
+        """For a job's thread: all that `show` would otherwise have to work out."""
+        query, shown = self.query(), self.evaluation
+        evaluation = subject.first if isinstance(subject, Comparison) else subject
+        if not shown or shown.run.info != evaluation.run.info:  # the filters name its classes
+            query = query._replace(wanted=ImageFilter(), stars=frozenset())
+        if isinstance(subject, Comparison):
+            return Selection(evaluation, subject.prepared(query.threshold), query).prepared()
+        return Selection(subject.prepared(), None, query).prepared()
+
+    def show(self, selection: Selection) -> None:
+        """A run or a comparison. The place in the dataset and the filters are kept, as far as they
+        still make sense."""
+        before, evaluation = self.evaluation, selection.evaluation
+        self.evaluation, self.comparison = evaluation, selection.comparison
         self.filter = self.filter._replace(change=None)
         same_images = before is not None and (
             before.dataset is evaluation.dataset
@@ -169,11 +181,16 @@ class State(QObject):
             self.stars = {}
             with suppress(EdgeviewerError):
                 self.stars = file.read_stars(evaluation.run.path) if evaluation.run.path else {}
-        self._refilter(evaluation_is_new=True)
+        if self.comparison:
+            self.following, self.image = False, None  # the first listed changed most
+        if selection.query != self.query():
+            selection = Selection(evaluation, self.comparison, self.query())
+        self.tasks.cancel(_FILTERING)
+        self._apply(selection, evaluation_is_new=True)
 
     def set_view(self, view: View) -> None:
         self.view = view
-        self._refilter(keep_image=True)
+        self._refilter()
         self.view_changed.emit()
 
     def set_video(self, source: Path | int | None) -> None:
@@ -187,13 +204,6 @@ class State(QObject):
     @property
     def canvas_style(self) -> Style:
         return self.style.magnified(_PRESENTATION_SCALE if self.presenting else 1)
-
-    def countable(self) -> Objects:
-        """What the bars and cells count: all that `open_crops` leaves of the filters applies."""
-        assert self.evaluation
-        return filters.objects(
-            self.evaluation, self.filter.without_errors(), self.style.threshold, self.stars
-        )
 
     def open_crops(self, **condition: Any) -> None:
         self.filter, self.following = self.filter.without_errors()._replace(**condition), False
@@ -213,41 +223,48 @@ class State(QObject):
             self.stars.pop(self.image, None)
             self.stars |= {} if note is None else {self.image: note}
         self.following = False
-        self._refilter(keep_image=True)
+        self._refilter()
 
     def set_filter(self, **changes: Any) -> None:
         self.filter = self.filter._replace(**changes)
         self.style = self.style._replace(label=self.filter.label)
         self.following = False
-        if changes.get("worst_first"):
-            self.image = None
         self._refilter()
 
     def set_style(self, **changes: Any) -> None:
         self.style = self.style._replace(**changes)
         if "threshold" in changes:
-            self._refilter(keep_image=True)
+            self._refilter()
         else:
             self._refresh_marks()
 
-    def _refilter(self, evaluation_is_new: bool = False, keep_image: bool = False) -> None:
-        image = self.image
-        if self.evaluation:
-            self.tally = filters.tally(self.evaluation, self.style.threshold, self.filter.label)
-            self.visible = filters.select(self.evaluation, self.filter, self.tally, self.stars)
-            self.objects = None
-            if self.view == "crops":
-                found = filters.objects(
-                    self.evaluation, self.filter, self.style.threshold, self.stars
-                )
-                self.objects = filters.most_striking_first(found)
-            if self.comparison:
-                self._order_by_damage(self.comparison)
-            done = self.evaluation.run.results.done
-            if self.following and len(done):
-                image = int(done[-1])
-            if self._position_of(image) is None and not (keep_image and image is not None):
-                image = int(self.visible[0]) if len(self.visible) else None
+    def _refilter(self) -> None:
+        """A large run is filtered in the background, and its lists follow a moment later."""
+        selection = self.evaluation and Selection(self.evaluation, self.comparison, self.query())
+        if selection and not selection.is_slow:
+            self._apply(selection)
+            return
+
+        def done(ready: Selection) -> None:
+            self._apply(ready)
+            if ready.query != self.query():  # the slider has moved on
+                self._refilter()
+
+        if selection and not self.tasks.is_running(_FILTERING):
+            self.tasks.start(_FILTERING, lambda watch: selection.prepared(), done, self.fail)
+        self._refresh_marks()
+
+    def _apply(self, selection: Selection, evaluation_is_new: bool = False) -> None:
+        """Only a new run or filter moves off an image that is no longer listed."""
+        before, wanted = self.selection and self.selection.query.wanted, selection.query.wanted
+        self.selection, self.visible, self.objects = selection, selection.images, selection.objects
+        image, done = self.image, selection.evaluation.run.results.done
+        if self.following and len(done):
+            image = int(done[-1])
+        reordered = wanted.worst_first and before and not before.worst_first
+        unlisted = self._position_of(image) is None and (evaluation_is_new or wanted != before)
+        if image is None or reordered or unlisted:
+            image = int(self.visible[0]) if len(self.visible) else None
         moved, self.image = image != self.image, image
         self._refresh_marks(announce=False, forget_selection=moved)
         if evaluation_is_new:
@@ -256,19 +273,6 @@ class State(QObject):
         if moved or evaluation_is_new:
             self.image_changed.emit()
         self.marks_changed.emit()
-
-    def _order_by_damage(self, comparison: Comparison) -> None:
-        wanted = self.filter
-        self.damage = comparison.damage(self.style.threshold, wanted.change, wanted.label)
-        listed = (
-            np.union1d(self.visible, np.flatnonzero(self.damage))
-            if wanted._replace(label=None, change=None) == ImageFilter()
-            else self.visible
-        )
-        listed = np.intersect1d(
-            listed, comparison.images if wanted.change is None else np.flatnonzero(self.damage)
-        )
-        self.visible = listed[np.argsort(-self.damage[listed], kind="stable")]
 
     def marks_of(self, image: int | None) -> list[Mark]:
         if not self.evaluation or image is None:
@@ -310,9 +314,9 @@ class State(QObject):
 
     def next_mistake(self) -> None:
         """While comparing, the next image that changed."""
-        if self.tally:
+        if self.selection:
             onward = np.roll(self.visible, -1 - (-1 if self.position is None else self.position))
-            wrong = onward[(self.damage if self.comparison else self.tally.mistakes)[onward] > 0]
+            wrong = onward[self.selection.badness[onward] > 0]
             if len(wrong):
                 self.go_to(int(wrong[0]))
 

@@ -15,9 +15,8 @@ from edgeviewer.core.dataset import DatasetRequest, Protocol
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, UnknownFamilyError
 from edgeviewer.gui import commands
 from edgeviewer.gui.state import Notice, State
-from edgeviewer.gui.tasks import Tasks
 from edgeviewer.jobs import apart, inspect, reopen, score
-from edgeviewer.jobs.opening import sort_out
+from edgeviewer.jobs.opening import Given, sort_out
 from edgeviewer.jobs.preview import preview
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.targets import is_remembered
@@ -25,6 +24,7 @@ from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runs import file, library
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.selection import Selection
 from edgeviewer.runtimes.opening import readers_of
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Workbench(QObject):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.state, self.tasks = state, Tasks(self)
+        self.state, self.tasks = state, state.tasks
 
     def start(
         self,
@@ -89,8 +89,11 @@ class Workbench(QObject):
 
     def open(self, paths: list[Path]) -> None:
         """Any mix of models, datasets, images, specs, predictions and runs."""
-        given = sort_out(paths)
         self.state.notify(None)
+        if paths:  # telling what a folder holds can take a while
+            self.start(f"open {paths}", "Opening", lambda watch: sort_out(paths), self._open)
+
+    def _open(self, given: Given) -> None:
 
         def then() -> None:
             if given.predictions:
@@ -160,17 +163,17 @@ class Workbench(QObject):
     ) -> None:
         """The last view stays until the new one has loaded."""
 
-        def done(evaluation: Evaluation) -> None:
+        def done(selection: Selection) -> None:
             if self.tasks.is_running(RUN):  # what it has finished stays in its file
                 self.tasks.cancel(RUN)
                 self.state.set_progress(RUN, None)
                 self.refresh_runs()
             self.state.following = False
             self.state.set_video(None)
-            self.state.set_evaluation(evaluation)
-            then(evaluation)
+            self.state.show(selection)
+            then(selection.evaluation)
 
-        self.start(VIEW, activity, lambda watch: load(watch).prepared(), done)
+        self.start(VIEW, activity, lambda watch: self.state.selected_from(load(watch)), done)
 
     def open_dataset(self, request: DatasetRequest, then: Then = _nothing) -> None:
         def opened(evaluation: Evaluation) -> None:
@@ -234,26 +237,18 @@ class Workbench(QObject):
         self._replace_view(f"Opening {path.name}", load, opened)
 
     def compare_with(self, path: Path) -> None:
-        if not self.state.evaluation:
-            return
-        first = (
-            self.state.comparison.originals[0] if self.state.comparison else self.state.evaluation
-        )
-        threshold = self.state.style.threshold
+        if shown := self.state.evaluation:
+            first = self.state.comparison.originals[0] if self.state.comparison else shown
+            self.state.command = ["compare", str(first.run.path), str(path)]
+            self._compare(lambda: Comparison(first, reopen.open_run(path)))
 
-        def done(comparison: Comparison) -> None:
-            self.state.set_comparison(comparison)
-            self.state.notify(
-                Notice("warning", " ".join(comparison.caveats)) if comparison.caveats else None
-            )
+    def _compare(self, comparison: Callable[[], Comparison]) -> None:
+        def done(selection: Selection) -> None:
+            self.state.show(selection)
+            caveats = selection.comparison.caveats if selection.comparison else []
+            self.state.notify(Notice("warning", " ".join(caveats)) if caveats else None)
 
-        self.state.command = ["compare", str(first.run.path), str(path)]
-        self.start(
-            VIEW,
-            "Comparing",
-            lambda watch: Comparison(first, reopen.open_run(path)).prepared(threshold),
-            done,
-        )
+        self.start(VIEW, "Comparing", lambda watch: self.state.selected_from(comparison()), done)
 
     def stop_comparing(self) -> None:
         if comparison := self.state.comparison:
@@ -265,15 +260,8 @@ class Workbench(QObject):
     def set_protocol(self, protocol: Protocol) -> None:
         self.state.protocol = protocol
         if comparison := self.state.comparison:
-            (first, second), threshold = comparison.originals, self.state.style.threshold
-            self.start(
-                VIEW,
-                "Scoring",
-                lambda watch: Comparison(Evaluation(first.run, protocol), second).prepared(
-                    threshold
-                ),
-                self.state.set_comparison,
-            )
+            first, second = comparison.originals
+            self._compare(lambda: Comparison(Evaluation(first.run, protocol), second))
         elif self.state.evaluation and not self.tasks.is_running(RUN):
             run = self.state.evaluation.run
             self._replace_view("Scoring", lambda watch: Evaluation(run, protocol), lambda _: None)

@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,7 +36,9 @@ class _Recorder:
         self._watch, self._observe = watch, observe
         self._parts: list[Results] = []
         self._finished = self._finished_before = 0
-        self._began = self._next_look = 0.0
+        self._began = 0.0
+        self._looker = ThreadPoolExecutor(1, "observer")
+        self._look = self._looker.submit(float)
 
     def begin(self, run: Run) -> None:
         self.run, self._parts = run, [run.results]
@@ -50,14 +53,23 @@ class _Recorder:
         now = time.monotonic()
         rate = (self._finished - self._finished_before) / max(now - self._began, 1e-3)
         self._watch.report(Progress("Running", self._finished, len(self.run.dataset), rate))
-        if self._observe and now >= self._next_look:
-            self._observe(self.snapshot())
-            self._next_look = now + (time.monotonic() - now) / _OBSERVER_SHARE
+        if self._observe and self._look.done() and now >= self._look.result():
+            self._look = self._looker.submit(self._show, self._observe)
+
+    def _show(self, observe: Observer) -> float:
+        """On a thread of its own, so that saving and Stop never wait.
+
+        Returns when to look again.
+        """
+        began = time.monotonic()
+        observe(self.snapshot())
+        return began + (time.monotonic() - began) / _OBSERVER_SHARE
 
     def snapshot(self) -> Run:
         assert self.run
-        self._parts = [Results.merged(self._parts)]
-        return self.run._replace(results=self._parts[0])
+        parts = self._parts[:]  # more may be added meanwhile
+        self._parts[: len(parts)] = [merged := Results.merged(parts)]
+        return self.run._replace(results=merged)
 
     def record(
         self,
@@ -66,10 +78,11 @@ class _Recorder:
         begin: Callable[[RunInfo], None],
     ) -> Evaluation:
         """After Stop, the run so far."""
-        with suppress(StoppedError):
+        with self._looker, suppress(StoppedError):
             engine.call(
                 request, request.model.path, self._watch, {RunInfo: begin, Results: self.add}
             )
+        self._look.result()
         if not self.run:
             raise StoppedError
         run = self.snapshot()

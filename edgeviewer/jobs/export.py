@@ -2,18 +2,19 @@
 
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import native, write_bytes
+from edgeviewer.core.files import Content, native, write_bytes
 from edgeviewer.core.images import encoded, read_image
 from edgeviewer.core.objects import Array, Mark
+from edgeviewer.datasets.tree import stem_of
 from edgeviewer.jobs import crops, tables, timings
 from edgeviewer.jobs.outputs import check_exports
 from edgeviewer.jobs.report import report
@@ -66,12 +67,18 @@ def export(
         return _export_crops(evaluation, objects, path, style.threshold, overwrite, watch)
     if format in ("png", "bmp"):
         names = picture_names(evaluation.dataset.files)
-        targets = {index: path / native(f"{names[index]}.{format}") for index in chosen}
-        return export_pictures(subject, targets, style, overwrite, watch)
+        return export_pictures(
+            subject,
+            chosen,
+            lambda i: path / native(f"{names[i]}.{format}"),
+            style,
+            overwrite,
+            watch,
+        )
     reported = subject.comparison if isinstance(subject, Compared) else subject
     suffix = ".bmp" if path.suffix.lower() == ".bmp" else ".png"
-    writers: dict[str, Callable[[], bytes]] = {
-        "coco": lambda: tables.coco_results(evaluation),
+    writers: dict[str, Callable[[], Content]] = {
+        "coco": lambda: tables.coco_results(evaluation, watch),
         "csv": lambda: tables.metrics_csv(evaluation),
         "stars": lambda: tables.stars_csv(evaluation),
         "timings": lambda: timings.of_run(evaluation),
@@ -91,7 +98,7 @@ def export(
 
 def picture_names(files: list[str]) -> list[str]:
     """The stem; where that is shared, the whole path; and a number if even that is."""
-    stems = [PurePosixPath(file).stem for file in files]
+    stems = [stem_of(file.rpartition("/")[2]) for file in files]
     shared = Counter(stem.casefold() for stem in stems)
     taken = {stem for stem, count in shared.items() if count == 1}
     names = []
@@ -124,15 +131,20 @@ def _first(evaluation: Evaluation | Compared) -> Evaluation:
 
 def export_pictures(
     subject: Evaluation | Compared,
-    targets: dict[int, Path],
+    images: Sequence[int],
+    target: Callable[[int], Path],
     style: Style,
     overwrite: bool,
     watch: Watch,
 ) -> Exported:
     """Each target's suffix gives its format."""
-    each = {index: [path] for index, path in targets.items()}
     return _write_pictures(
-        _first(subject), each, lambda i: [annotated(subject, i, style)], overwrite, watch
+        _first(subject),
+        images,
+        lambda i: [target(i)],
+        lambda i: [annotated(subject, i, style)],
+        overwrite,
+        watch,
     )
 
 
@@ -144,19 +156,24 @@ def _export_crops(
     overwrite: bool,
     watch: Watch,
 ) -> Exported:
-    names, marks = picture_names(evaluation.dataset.files), defaultdict[int, list[Mark]](list)
-    for position, image in enumerate(objects.images.tolist()):
-        marks[image].append(crops.mark_of(evaluation, objects, position, threshold))
+    names, objects = (
+        picture_names(evaluation.dataset.files),
+        objects.where(np.argsort(objects.images, kind="stable")),
+    )
+
+    def marks(image: int) -> list[Mark]:
+        positions = range(*np.searchsorted(objects.images, (image, image + 1)))
+        return [crops.mark_of(evaluation, objects, position, threshold) for position in positions]
 
     def target(image: int, number: int, mark: Mark) -> Path:
         name = re.sub(r"\W+", "_", mark.name)[:20]
         return folder / native(f"{names[image]}-{number}-{name}-{mark.outcome.name.lower()}.png")
 
-    targets = {i: [target(i, *one) for one in enumerate(each, 1)] for i, each in marks.items()}
     return _write_pictures(
         evaluation,
-        targets,
-        lambda i: list(crops.crops_of(evaluation, i, marks[i])),
+        np.flatnonzero(np.bincount(objects.images)).tolist(),
+        lambda i: [target(i, *one) for one in enumerate(marks(i), 1)],
+        lambda i: list(crops.crops_of(evaluation, i, marks(i))),
         overwrite,
         watch,
     )
@@ -164,13 +181,18 @@ def _export_crops(
 
 def _write_pictures(
     evaluation: Evaluation,
-    targets: dict[int, list[Path]],
+    images: Sequence[int],
+    targets: Callable[[int], list[Path]],
     pictures: Callable[[int], list[Array]],
     overwrite: bool,
     watch: Watch,
 ) -> Exported:
     """An unreadable image is listed and the rest go on."""
-    check_exports([path for each in targets.values() for path in each], evaluation.run, overwrite)
+    images = list(dict.fromkeys(images))
+    if images and targets(images[0])[0].parent.exists():  # all share one folder
+        check_exports(
+            (path for index in images for path in targets(index)), evaluation.run, overwrite
+        )
     _ = evaluation.matches  # once, before the threads all ask for it
 
     def write(index: int) -> Exported:
@@ -178,19 +200,17 @@ def _write_pictures(
             made = pictures(index)
         except EdgeviewerError as error:
             return Exported([], [str(error)])
-        for path, picture in zip(targets[index], made, strict=True):
+        for path, picture in zip(paths := targets(index), made, strict=True):
             write_bytes(path, encoded(picture, path.suffix), overwrite=overwrite)
-        return Exported(targets[index], [])
+        return Exported(paths, [])
 
     result, began, workers = Exported([], []), time.monotonic(), min(usable_cores(), _MOST_WORKERS)
     with ThreadPoolExecutor(workers) as pool:
-        for done, written in enumerate(map_ahead(pool, write, targets, 2 * workers, watch), 1):
+        for done, written in enumerate(map_ahead(pool, write, images, 2 * workers, watch), 1):
             result.files.extend(written.files)
             result.failures.extend(written.failures)
             watch.report(
-                Progress(
-                    "Exporting", done, len(targets), done / max(time.monotonic() - began, 1e-3)
-                )
+                Progress("Exporting", done, len(images), done / max(time.monotonic() - began, 1e-3))
             )
     if result.failures and not result.files and not watch.stop.is_set():
         fix = "If the dataset has moved, say where its images are now (--images)."

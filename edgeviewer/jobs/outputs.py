@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from edgeviewer.core.errors import EdgeviewerError, writing
@@ -18,11 +20,12 @@ def check_run_output(path: Path, overwrite: bool) -> None:
     _check_writable(path)
 
 
-def check_exports(paths: list[Path], run: Run, overwrite: bool) -> None:
+def check_exports(paths: Iterable[Path], run: Run, overwrite: bool) -> None:
     """No consent lets an export replace the files that its run was made from."""
-    if existing := {_identity(path): path for path in paths if path.exists()}:
+    paths = [path for path in paths if os.path.lexists(path)]
+    if existing := {_identity(path) for path in paths if path.exists()}:
         images = map(run.dataset.path, range(len(run.dataset)))
-        for source in (run.path, run.info.source, run.dataset.source, *images):
+        for source in chain((run.path, run.info.source, run.dataset.source), images):
             if source and source.exists() and _identity(source) in existing:
                 raise EdgeviewerError(
                     source, "is one of the run's own files", "Export to another place."

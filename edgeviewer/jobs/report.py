@@ -17,11 +17,11 @@ from edgeviewer.core.places import RESOURCES
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.metrics import latency
 from edgeviewer.metrics.accuracy import METRIC_TITLES, RECALLS
-from edgeviewer.metrics.errors import ErrorKind
 from edgeviewer.metrics.findings import THRESHOLDS
 from edgeviewer.runs import file, filters
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
+from edgeviewer.runs.selection import Query, Selection
 
 _WORST_IMAGES, _WIDEST, _CONFUSIONS = 8, 1280, 10
 
@@ -88,15 +88,13 @@ def _about(run: Evaluation, threshold: float) -> dict[str, Any]:
     }
     about |= {"errors": [], "confusions": [], "charts": [], "histogram": None, "steps": run.steps}
     if accuracy:
-        objects = run.findings.at(threshold)
+        counts = Selection(run, None, Query(threshold=threshold)).counts
         about["errors"] = [
-            (kind.word, int((objects.kinds == kind).sum()), cost)
-            for kind, cost in run.findings.costs().items()
+            (kind.word, counts.kinds[kind], cost) for kind, cost in run.findings.costs().items()
         ]
-        confused = objects.where(objects.kinds == ErrorKind.CLASS).confusions()
         about["confusions"] = [
             (run.classes[actual], run.classes[predicted], count)
-            for (actual, predicted), count in list(confused.items())[:_CONFUSIONS]
+            for (actual, predicted), count in list(counts.confused.items())[:_CONFUSIONS]
         ]
     if accuracy and accuracy.precision is not None and accuracy.objects.any():
         curves, mean = run.findings.curves(), accuracy.precision[accuracy.objects > 0].mean(axis=0)
@@ -109,6 +107,6 @@ def _about(run: Evaluation, threshold: float) -> dict[str, Any]:
             ),
         ]
     if len(timings := run.timings_ns(alone=True)):
-        counts, edges = np.histogram(latency.step_ms(timings, "infer"), 30)
-        about["histogram"] = (counts / counts.max()).tolist(), edges[0], edges[-1]
+        bars, edges = np.histogram(latency.step_ms(timings, "infer"), 30)
+        about["histogram"] = (bars / bars.max()).tolist(), edges[0], edges[-1]
     return about

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -9,8 +10,11 @@ import numpy as np
 from edgeviewer.core.boxes import to_xywh
 from edgeviewer.core.dataset import Identifier
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runs import file
 from edgeviewer.runs.evaluation import Evaluation
+
+_ROWS_AT_ONCE = 2000  # short steps leave the window its turn
 
 
 class _CocoResult(msgspec.Struct, gc=False):
@@ -20,16 +24,20 @@ class _CocoResult(msgspec.Struct, gc=False):
     score: float
 
 
-def coco_results(evaluation: Evaluation) -> bytes:
+def coco_results(evaluation: Evaluation, watch: Watch) -> Iterator[bytes]:
     if evaluation.task == "classify":
         raise EdgeviewerError(
             "coco", "is a format for boxes, and this run classifies", "Export it as csv."
         )
     categories, ids = evaluation.category_ids(), evaluation.dataset.ids
     found = evaluation.found.where(evaluation.found.rows.labels < len(categories))
-    chunks = []
-    for start in range(0, len(found.rows), 10_000):  # short steps leave the window its turn
-        rows, images = found.rows[start : start + 10_000], found.images[start : start + 10_000]
+    yield b"["
+    for start in range(0, len(found.rows), _ROWS_AT_ONCE):
+        watch.check()
+        if start % (100 * _ROWS_AT_ONCE) == 0:
+            watch.report(Progress("Exporting", start, len(found.rows)))
+        block = slice(start, start + _ROWS_AT_ONCE)
+        rows, images = found.rows[block], found.images[block]
         columns = zip(
             images.tolist(),
             rows.labels.tolist(),
@@ -41,8 +49,8 @@ def coco_results(evaluation: Evaluation) -> bytes:
             _CocoResult(ids[image], categories[label], box, score)
             for image, label, box, score in columns
         ]
-        chunks.append(msgspec.json.encode(results)[1:-1])
-    return b"[" + b",".join(chunks) + b"]"
+        yield b"," * bool(start) + msgspec.json.encode(results)[1:-1]
+    yield b"]"
 
 
 def spreadsheet_text(text: str) -> str:

@@ -73,8 +73,10 @@ def _tables(
     """Precision [class, threshold, recall, size] and recall [class, threshold, size, limit]."""
     categories = [{"id": label, "name": str(label)} for label in labels.tolist()]
     stream = hotcoco.StreamingEval(categories, iou_type="bbox", params=params)
-    found = found.where(np.isin(found.rows.labels, labels))
-    truth = truth.where(np.isin(truth.rows.labels, labels))
+    wanted = np.zeros(labels[-1] + 2, bool)  # the last stands for all later classes
+    wanted[labels] = True
+    found = found.where(wanted.take(found.rows.labels, mode="clip"))
+    truth = truth.where(wanted.take(truth.rows.labels, mode="clip"))
     costs = np.bincount(found.images, minlength=len(image_ranks))
     costs += _TRUTH_COST * np.bincount(truth.images, minlength=len(image_ranks))
     images = np.flatnonzero(costs)

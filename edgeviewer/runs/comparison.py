@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edgeviewer.core.classes import match_names
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.objects import Array, Mark, Outcome, PerImage
+from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage
 from edgeviewer.metrics import bootstrap, latency
 from edgeviewer.metrics.bootstrap import Interval
 from edgeviewer.metrics.changes import Change, Changes, changes, top_answers
@@ -171,12 +171,16 @@ class Comparison:
     def changes(self, threshold: float) -> Changes:
         kept = self._changes  # read once: an export's threads may ask for another threshold
         if not kept or kept[0] != threshold:
-            if self.first.task == "classify":
-                found = changes(top_answers(self.first.found), top_answers(self.second.found), 0)
-            else:
-                found = changes(self.first.found, self.second.found, threshold)
+            found = self._changes_among(self.first.found, self.second.found, threshold)
             self._changes = kept = threshold, found
         return kept[1]
+
+    def _changes_among(
+        self, before: PerImage[Detections], after: PerImage[Detections], threshold: float
+    ) -> Changes:
+        if self.first.task == "classify":
+            return changes(top_answers(before), top_answers(after), 0)
+        return changes(before, after, threshold)
 
     def damage(
         self, threshold: float, kind: Change | None = None, label: int | None = None
@@ -194,9 +198,17 @@ class Comparison:
 
     def marks(self, image: int, threshold: float, label: int | None = None) -> list[Mark]:
         """Worst first. What the first run found and the second did not keep is dashed."""
-        marks, table = [], self.changes(threshold).of(image)
+        runs = self.first, self.second
+        marks, table = (
+            [],
+            self._changes_among(*(run.found.between(image, image) for run in runs), threshold),
+        )
+        first_rows, second_rows = (
+            np.where(rows < 0, -1, rows + run.found.span(image).start).tolist()
+            for run, rows in zip(runs, (table.before, table.after), strict=True)
+        )
         for kind, before, after in sorted(
-            zip(table.kinds.tolist(), table.before.tolist(), table.after.tolist(), strict=True),
+            zip(table.kinds.tolist(), first_rows, second_rows, strict=True),
             key=lambda one: one[0] == Change.SAME,
         ):
             old, new = (

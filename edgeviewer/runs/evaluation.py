@@ -51,7 +51,7 @@ class Evaluation:
     def prepared(self) -> Self:
         """With every figure computed, so that the window's thread only has to read them."""
         with ThreadPoolExecutor(1) as pool:  # hotcoco and numpy both let go of the GIL
-            _ = self.matches
+            _ = self._scored if self.protocol == "coco" else self.matches  # what both threads need
             errors = pool.submit(lambda: (self.findings.costs(), self.findings.curves()))
             _ = self.accuracy, self.doubt, self.classes_left_out, errors.result()
         return self

@@ -42,7 +42,7 @@ def test_the_best_threshold_and_the_worst_image(viewing, demo_run):
     viewing.press(Qt.Key_B)
     assert viewing.state.style.threshold == demo_run.findings.curves().best
     viewing.press(Qt.Key_W)
-    mistakes = viewing.state.tally.mistakes[viewing.state.visible].tolist()
+    mistakes = viewing.state.selection.tally.mistakes[viewing.state.visible].tolist()
     assert mistakes == sorted(mistakes, reverse=True)
 
 
