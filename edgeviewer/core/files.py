@@ -15,12 +15,13 @@ Content = bytes | memoryview | Iterator[bytes]
 # File names that are not valid UTF-8 reach Python as lone surrogates, which no JSON, SQLite or
 # Qt string can hold. They travel as private-use characters.
 _STORABLE = {0xDC00 + byte: 0xEF00 + byte for byte in range(0x80, 0x100)}
+_SURROGATE = re.compile("[\udc80-\udcff]")
 _NATIVE = {stored: native for native, stored in _STORABLE.items()}
 
 
 def storable(name: str | Path) -> str:
     text = str(name)
-    return text if text.isascii() else text.translate(_STORABLE)
+    return text if text.isascii() or not _SURROGATE.search(text) else text.translate(_STORABLE)
 
 
 def native(name: str) -> str:

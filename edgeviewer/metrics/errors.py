@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeviewer.core.objects import Array, Detections, Outcome, PerImage, Truth
 from edgeviewer.metrics.bootstrap import Ranked, Verdicts, resampled_ap
-from edgeviewer.metrics.matching import Matches, Pairs, overlapping_in_parts
+from edgeviewer.metrics.matching import Matches, overlapping_in_parts
 
 NONE = -1
 _BACKGROUND_IOU = 0.1
@@ -38,7 +38,8 @@ class Errors(NamedTuple):
     def best_score(self, scores: Array, objects: int, kind: ErrorKind) -> Array:
         """For each truth row, among the errors of this kind that were meant for it."""
         best, rows = np.full(objects, -np.inf), np.flatnonzero(self.kinds == kind)
-        np.maximum.at(best, self.about[rows], scores[rows])
+        for part in np.array_split(rows, 1 + len(rows) // 100_000):  # this holds the GIL
+            np.maximum.at(best, self.about[part], scores[part])
         return best
 
 
@@ -52,7 +53,7 @@ def box_errors(
         near = near.where(false[near.found] & matches.counted[near.labelled])
         same = found.rows.labels[near.found] == truth.rows.labels[near.labelled]
         kinds[near.found] = ErrorKind.BOTH
-        own, other = _best(near.where(same)), _best(near.where(~same))
+        own, other = near.where(same).best(), near.where(~same).best()
         for kind, pairs in (  # the later kind wins
             (ErrorKind.DUPLICATE, own.where(own.iou >= iou)),
             (ErrorKind.CLASS, other.where(other.iou >= iou)),
@@ -60,14 +61,6 @@ def box_errors(
         ):
             kinds[pairs.found], about[pairs.found] = kind, pairs.labelled
     return Errors(kinds, about)
-
-
-def _best(pairs: Pairs) -> Pairs:
-    """Each prediction's greatest overlap; of equal ones, the first."""
-    begins = np.diff(pairs.found, prepend=-1) != 0
-    greatest = np.maximum.reduceat(pairs.iou, np.flatnonzero(begins))
-    pairs = pairs.where(pairs.iou == greatest[begins.cumsum() - 1])
-    return pairs.where(np.diff(pairs.found, prepend=-1) != 0)
 
 
 def class_errors(found: PerImage[Detections], truth: PerImage[Truth], matches: Matches) -> Errors:

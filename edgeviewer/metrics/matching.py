@@ -25,6 +25,14 @@ class Pairs(NamedTuple):
     def where(self, kept: Array | slice) -> "Pairs":
         return Pairs(*(column[kept] for column in self))
 
+    def best(self) -> "Pairs":
+        """Of pairs in the order of `found`, each one's greatest overlap; of equal ones the
+        first."""
+        begins = np.diff(self.found, prepend=-1) != 0
+        greatest = np.maximum.reduceat(self.iou, np.flatnonzero(begins))
+        pairs = self.where(self.iou == greatest[begins.cumsum() - 1])
+        return pairs.where(np.diff(pairs.found, prepend=-1) != 0)
+
     @staticmethod
     def joined(parts: "list[Pairs]") -> "Pairs":
         return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
@@ -76,10 +84,21 @@ def overlapping_in_parts(
 
 
 def _firsts(values: Array) -> Array:
-    """Marks the first occurrence of each value."""
-    first = np.zeros(len(values), bool)
-    first[np.unique(values, return_index=True)[1]] = True
+    """Marks the first occurrence of each row number."""
+    places, first_at = np.arange(len(values)), np.empty(values.max(initial=0) + 1, np.int64)
+    first_at[values[::-1].copy()] = places[
+        ::-1
+    ].copy()  # of several writes to one place, the last stays
+    first: Array = first_at[values] == places
     return first
+
+
+def _among(values: Array, others: Array) -> Array:
+    """`np.isin` for row numbers. That one would hold the GIL."""
+    marked = np.zeros(values.max(initial=0) + 1, bool)
+    marked[others] = True
+    found: Array = marked[values]
+    return found
 
 
 def claim(pairs: Pairs) -> Pairs:
@@ -89,7 +108,7 @@ def claim(pairs: Pairs) -> Pairs:
         # Settled: no earlier pair wants either side.
         rounds.append(taken := pairs.where(_firsts(pairs.found) & _firsts(pairs.labelled)))
         pairs = pairs.where(
-            ~(np.isin(pairs.found, taken.found) | np.isin(pairs.labelled, taken.labelled))
+            ~(_among(pairs.found, taken.found) | _among(pairs.labelled, taken.labelled))
         )
     return Pairs.joined(rounds)
 
@@ -104,10 +123,12 @@ def match(
     """COCO gives a prediction its best unclaimed object; VOC its best object, claimed or not."""
     scores = found.rows.scores
     counted = ~(truth.rows.crowd | (truth.rows.difficult & voc))
-    pairs = near or overlapping(found, truth, min(threshold, 0.1))
-    ious = np.zeros(len(scores), np.float32)
-    np.maximum.at(ious, pairs.found, pairs.iou.astype(np.float32))
-    pairs = pairs.where(pairs.iou >= threshold)
+    ious, close = np.zeros(len(scores), np.float32), []
+    for part in [near] if near else overlapping_in_parts(found, truth, min(threshold, 0.1), False):
+        best = part.best()
+        ious[best.found] = best.iou
+        close.append(part.where(part.iou >= threshold))
+    pairs = Pairs.joined(close)
     # Of equally good objects, VOC takes the first and COCO the last.
     tie_break = pairs.labelled if voc else -pairs.labelled
     pairs = pairs.where(np.lexsort((tie_break, -pairs.iou, pairs.found, -scores[pairs.found])))

@@ -1,5 +1,6 @@
 """Two runs on the images that both finished, scored against the first one's labels."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -199,10 +200,8 @@ class Comparison:
     def marks(self, image: int, threshold: float, label: int | None = None) -> list[Mark]:
         """Worst first. What the first run found and the second did not keep is dashed."""
         runs = self.first, self.second
-        marks, table = (
-            [],
-            self._changes_among(*(run.found.between(image, image) for run in runs), threshold),
-        )
+        ours, theirs = (run.found.between(image, image) for run in runs)
+        marks, table = [], self._changes_among(ours, theirs, threshold)
         first_rows, second_rows = (
             np.where(rows < 0, -1, rows + run.found.span(image).start).tolist()
             for run, rows in zip(runs, (table.before, table.after), strict=True)
@@ -241,9 +240,10 @@ class Comparison:
         if not ours or not theirs or ours.metrics[ours.headline] is None:
             return None
         weights = bootstrap.image_weights(self.first.scored_images)
-        (our_classes, our_mean), (their_classes, their_mean) = (
-            run.resampled(weights) for run in (self.first, self.second)
-        )
+        with ThreadPoolExecutor(2) as pool:
+            (our_classes, our_mean), (their_classes, their_mean) = pool.map(
+                lambda run: run.resampled(weights), (self.first, self.second)
+            )
         name, truth = ours.headline, self.first.dataset.truth
         shown = np.unique(
             np.column_stack([truth.rows.labels, truth.images])[

@@ -53,7 +53,7 @@ def with_a_run(pictures):
     commands.show_errors.trigger()
     looks = {view: partial(state.set_view, view) for view in ("grid", "crops", "matrix", "image")}
     looks |= {"next": commands.next.trigger, "slider": lambda: panels.viewer.slider.setValue(1)}
-    gaps = {name: watched(look, lambda: workbench.tasks.idle)[1] for name, look in looks.items()}
+    gaps = {name: watched(look)[1] for name, look in looks.items()}
     print("  longest gap, ms:", ", ".join(f"{name} {gap:.0f}" for name, gap in gaps.items()))
     state.set_style(threshold=0.25)
     three_ways(

@@ -29,7 +29,7 @@ state, workbench, commands, panels = (
 )
 
 
-def watched(start, until=lambda: not state.jobs):
+def watched(start):
     """Seconds, and the longest gap in ms."""
     ticks, loop = [time.perf_counter()], QEventLoop()
     timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
@@ -38,7 +38,7 @@ def watched(start, until=lambda: not state.jobs):
         ticks.append(time.perf_counter())
         if "TRACE_GAPS" in os.environ:  # prints what every thread is doing in a gap
             faulthandler.dump_traceback_later(0.05, repeat=True)
-        if until():
+        if state.tasks.idle:
             loop.quit()
 
     timer.timeout.connect(tick)
@@ -56,8 +56,8 @@ def watched(start, until=lambda: not state.jobs):
     return ticks[-1] - ticks[0], 1000 * max(after - before for before, after in pairwise(ticks))
 
 
-def timed(title, *job):
-    seconds, gap = watched(*job)
+def timed(title, start):
+    seconds, gap = watched(start)
     print(f"window: {title:<44} {seconds:8.3f} s  longest gap {gap:3.0f} ms", flush=True)
 
 
