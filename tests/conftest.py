@@ -26,9 +26,12 @@ def home(tmp_path_factory, monkeypatch):
     """Each test has its own data folder, and must leave no process or thread behind."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("EDGEVIEWER_HOME", str(folder))
+    before = set(threading.enumerate())
     yield folder
     assert psutil.Process().children() == []
-    assert [one.name for one in threading.enumerate() if one.name == "engine pipe"] == []
+    # Python never forgets a thread of Qt's pool, which the window's own fixture checks.
+    started = set(threading.enumerate()) - before
+    assert [one.name for one in started if not one.name.startswith("Dummy")] == []
 
 
 @pytest.fixture(scope="session")

@@ -211,3 +211,9 @@ def test_a_context_binary_for_each_chip(tmp_path):
         assert done.status == 0, done.err
     first, second = (path.read_bytes() for path in tmp_path.iterdir())
     assert first != second and len(first) > DEMO_MODEL.stat().st_size / 4
+
+
+def test_a_target_that_never_answered_is_not_listed_later(adb, tmp_path):
+    done = cli("run", "--demo", "--target", "adb://mistyped", "--runner", runner(tmp_path))
+    assert done.status == 2
+    assert cli("targets", "--json").json["targets"] == {PHONE: "device"}

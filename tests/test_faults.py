@@ -1,16 +1,28 @@
+import random
 import resource
+import shutil
 import signal
 import sqlite3
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import cv2
 import numpy as np
+import psutil
+import pytest
 
 import edgeviewer
-from edgeviewer import DEMO_MODEL, Watch
+from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Watch
+from edgeviewer.core.dataset import DatasetRequest
+from edgeviewer.core.errors import StoppedError
+from edgeviewer.jobs.evaluate import evaluate
+from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.runs import file
 from edgeviewer.runs.file import read_stars, set_star
-from support.files import assert_same_detections, cli, many_demo_images
+from support.devices import wait_for
+from support.files import COMMAND, assert_same_detections, cli, many_demo_images, write
 
 
 def test_a_full_disk_keeps_the_finished_images(tmp_path):
@@ -56,3 +68,100 @@ def test_a_hundred_megapixels(tmp_path):
     cv2.imwrite(str(tmp_path / "huge.jpg"), np.zeros((10_000, 10_000), np.uint8))
     run = edgeviewer.run(DEMO_MODEL, tmp_path / "huge.jpg", diagnose=False)
     assert (run.failures, run.dataset.sizes.tolist()) == ({}, [[10_000, 10_000]])
+
+
+def finished(path):
+    with suppress(EdgeviewerError):
+        return file.read_header(path).finished
+    return 0
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize(
+    ("victim", "status"), [("engine", 2), ("app", -signal.SIGKILL), ("ctrl-c", 130)]
+)
+def test_an_interrupted_run_keeps_its_images_and_resumes(tmp_path, demo_run, victim, status):
+    images, path = many_demo_images(tmp_path / "set", 900), tmp_path / "run.evrun"
+    command = [*COMMAND, "run", DEMO_MODEL, images, "-o", path, "--no-diagnose"]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as app:
+        wait_for(lambda: finished(path) > 1)
+        committed, (engine,) = finished(path), app.children()
+        (engine if victim == "engine" else app).send_signal(
+            signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL
+        )
+        said = app.communicate()[0]
+    assert app.returncode == status
+    assert {"engine": "crashed the engine", "app": "", "ctrl-c": "--resume"}[victim] in said
+    wait_for(lambda: is_gone(engine))
+    assert committed <= len(edgeviewer.open_run(path).run.results.done) < 900
+
+    assert cli("run", DEMO_MODEL, images, "-o", path, "--resume").status == 0
+    resumed = edgeviewer.open_run(path)
+    assert all(
+        np.array_equal(resumed.found.of(i).boxes, demo_run.found.of(i % 36).boxes)
+        for i in range(900)
+    )
+
+
+def test_stop_ends_an_engine_that_hangs(tmp_path):
+    write(tmp_path, {"hang.py": "import ctypes\nctypes.PyDLL(None).sleep(600)"})
+    watch = Watch(lambda now: now.activity.startswith("Loading") and watch.stop.set())
+    with pytest.raises(StoppedError):
+        edgeviewer.run(
+            DEMO_MODEL,
+            DEMO_DATASET,
+            settings={"script": str(tmp_path / "hang.py")},
+            allow_code=True,
+            watch=watch,
+        )
+
+
+def test_kills_at_random_moments_lose_nothing(tmp_path, demo_run):
+    """Before the file exists, while the model loads, mid-run and mid-commit, of either process."""
+    images, path = many_demo_images(tmp_path / "set", 1800), tmp_path / "run.evrun"
+    command = [*COMMAND, "run", DEMO_MODEL, images, "-o", path, "--no-diagnose", "--resume"]
+    chance, journal = random.Random(0), tmp_path / "run.evrun-journal"
+    for attempt in range(12):
+        with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as app:
+            time.sleep(chance.uniform(0.1, 1.3))
+            committed, engines = finished(path), app.children()
+            while attempt % 3 == 2 and not journal.exists() and app.poll() is None:
+                pass
+            with suppress(psutil.NoSuchProcess):
+                (engines[0] if engines and attempt % 3 == 1 else app).kill()
+        wait_for(lambda engines=engines: all(map(is_gone, engines)))
+        if path.exists():
+            assert len(edgeviewer.open_run(path).run.results.done) >= committed
+    assert finished(path) > 0
+    assert subprocess.run(command, capture_output=True).returncode == 0
+    resumed = edgeviewer.open_run(path).found
+    for index in range(1800):
+        assert np.array_equal(resumed.of(index).boxes, demo_run.found.of(index % 36).boxes)
+
+
+def test_a_slow_observer_holds_up_neither_saving_nor_stop(tmp_path):
+    images, path = many_demo_images(tmp_path / "set", 3000), tmp_path / "run.evrun"
+    watch, saved_meanwhile = Watch(), []
+
+    def observe(run):
+        wait_for(lambda: finished(path) > len(run.results.done))
+        watch.stop.set()
+        wait_for(lambda: all(map(is_gone, psutil.Process().children())))
+        saved_meanwhile.append(finished(path))
+
+    request = ModelRequest(DEMO_MODEL, diagnose=False)
+    stopped = evaluate(request, DatasetRequest(images), path, watch=watch, observe=observe)
+    assert 0 < saved_meanwhile[0] <= len(stopped.run.results.done) < 3000
+
+
+def test_an_image_resized_after_its_labels_were_read_is_not_scored(tmp_path):
+    images = edgeviewer.open_dataset(shutil.copytree(DEMO_DATASET, tmp_path / "set"), limit=3)
+    cv2.imwrite(str(images.path(1)), cv2.imread(str(images.path(1)))[::2, ::2])
+    run = edgeviewer.run(DEMO_MODEL, images, diagnose=False)
+    assert list(run.failures) == [1]
+    assert "its labels were read for" in run.failures[1]

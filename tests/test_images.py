@@ -1,7 +1,5 @@
 import os
-import struct
 import sys
-import zlib
 
 import numpy as np
 import pytest
@@ -79,16 +77,6 @@ def test_a_cut_file_is_refused_by_name(tmp_path, suffix, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(EdgeviewerError, match=rf"cut\.{suffix}: .*damaged"):
         read_image(path)
-
-
-def test_a_pixel_bomb_is_refused_from_its_header(tmp_path):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 30000, 30000, 8, 0, 0, 0, 0))
-    write(tmp_path, {"bomb.png": b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT")})
-    with pytest.raises(EdgeviewerError, match="above the limit"):
-        read_image(tmp_path / "bomb.png")
 
 
 NAMES = ["données 图片", "a b#c?%20'&"] + [os.fsdecode(b"latin-\xe9")] * (sys.platform == "linux")

@@ -1,23 +1,16 @@
 import shutil
-import signal
 import sqlite3
-import subprocess
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-import psutil
 import pytest
 
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Watch
 from edgeviewer.core.codec import pack
-from edgeviewer.core.errors import StoppedError
 from edgeviewer.models.settings import read_settings
-from edgeviewer.runs import file
 from edgeviewer.runs.file import read_stars
-from support.files import COMMAND, cli, many_demo_images, write
+from support.files import cli, many_demo_images, write
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -97,51 +90,6 @@ def test_a_moved_dataset_is_found_again(tmp_path):
     )
 
 
-def finished(path):
-    with suppress(EdgeviewerError):
-        return file.read_header(path).finished
-    return 0
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
-@pytest.mark.parametrize(
-    ("victim", "status"), [("engine", 2), ("app", -signal.SIGKILL), ("ctrl-c", 130)]
-)
-def test_an_interrupted_run_keeps_its_images_and_resumes(tmp_path, demo_run, victim, status):
-    images, path = many_demo_images(tmp_path / "set", 900), tmp_path / "run.evrun"
-    command = [*COMMAND, "run", DEMO_MODEL, images, "-o", path, "--no-diagnose"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as app:
-        wait_for(lambda: finished(path) > 1)
-        committed, (engine,) = finished(path), app.children()
-        (engine if victim == "engine" else app).send_signal(
-            signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL
-        )
-        said = app.communicate()[0]
-    assert app.returncode == status
-    assert {"engine": "crashed the engine", "app": "", "ctrl-c": "--resume"}[victim] in said
-    wait_for(lambda: is_gone(engine))
-    assert committed <= len(edgeviewer.open_run(path).run.results.done) < 900
-
-    assert cli("run", DEMO_MODEL, images, "-o", path, "--resume").status == 0
-    resumed = edgeviewer.open_run(path)
-    assert all(
-        np.array_equal(resumed.found.of(i).boxes, demo_run.found.of(i % 36).boxes)
-        for i in range(900)
-    )
-
-
 def test_a_run_does_not_resume_with_another_model(tmp_path):
     model, watch = (
         shutil.copy(DEMO_MODEL, tmp_path / "m.onnx"),
@@ -154,19 +102,6 @@ def test_a_run_does_not_resume_with_another_model(tmp_path):
     model.write_bytes(model.read_bytes().replace(b"synthetic", b"SYNTHETIC"))
     with pytest.raises(EdgeviewerError, match="has changed since"):
         edgeviewer.resume(stopped.run.path)
-
-
-def test_stop_ends_an_engine_that_hangs(tmp_path):
-    write(tmp_path, {"hang.py": "import ctypes\nctypes.PyDLL(None).sleep(600)"})
-    watch = Watch(lambda now: now.activity.startswith("Loading") and watch.stop.set())
-    with pytest.raises(StoppedError):
-        edgeviewer.run(
-            DEMO_MODEL,
-            DEMO_DATASET,
-            settings={"script": str(tmp_path / "hang.py")},
-            allow_code=True,
-            watch=watch,
-        )
 
 
 def test_a_failed_run_leaves_the_file_it_was_to_replace(demo_run, tmp_path):

@@ -1,6 +1,7 @@
-"""JSON, YAML and XML files, parsed with errors that name the file."""
+"""JSON, YAML, TOML and XML files, parsed with errors that name the file."""
 
 import re
+import tomllib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,11 +16,21 @@ from defusedxml import DefusedXmlException, ElementTree
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_bytes, read_text
 
-MAX_YAML_BYTES = 4 << 20
+MAX_YAML_BYTES, MAX_TOML_BYTES = 4 << 20, 16 << 20
+MAX_DEPTH = 100  # XML is held to it; the other parsers give up somewhere past it
+_TOO_DEEP = f"nests more than {MAX_DEPTH} levels deep"
 _BATCH = 2000
 _FIX = "Correct the file, or export it again."
 
 T = TypeVar("T")
+
+
+@contextmanager
+def _not_too_deep(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError as error:
+        raise EdgeviewerError(path, _TOO_DEEP, _FIX) from error
 
 
 def read_json(path: Path, shape: type[T]) -> T:
@@ -42,10 +53,11 @@ def json_batches(path: Path, rows: list[msgspec.Raw], shape: type[T]) -> Iterato
 @contextmanager
 def _parsing_json(path: Path, where: Callable[[], str] = str) -> Iterator[None]:
     try:
-        yield
+        with _not_too_deep(path):
+            yield
     except msgspec.ValidationError as error:
         raise EdgeviewerError(path, f"has unexpected content{where()}: {error}", _FIX) from error
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         read_text(path)  # another encoding is the better explanation
         raise EdgeviewerError(path, f"is not valid JSON: {error}", _FIX) from error
 
@@ -63,13 +75,22 @@ class _TextLoader(yaml.BaseLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        document = yaml.load(read_text(path, MAX_YAML_BYTES), _TextLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        with _not_too_deep(path):
+            document = yaml.load(read_text(path, MAX_YAML_BYTES), _TextLoader)
+    except yaml.YAMLError as error:
         cause = re.sub(r'\s+(in "<unicode string>",)?\s*', " ", str(error))
         raise EdgeviewerError(path, f"is not valid YAML: {cause}", _FIX) from error
     if not isinstance(document, dict):
         raise EdgeviewerError(path, "holds no `key: value` entries", _FIX)
     return {key.casefold(): value for key, value in document.items()}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with _not_too_deep(path):
+            return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise EdgeviewerError(path, f"is not valid TOML: {error}", "Correct that line.") from error
 
 
 def read_xml(path: Path) -> Element:
@@ -80,6 +101,10 @@ def read_xml(path: Path) -> Element:
         raise EdgeviewerError(path, "declares XML entities", "Remove its DOCTYPE.") from error
     except (ParseError, ValueError, LookupError) as error:
         raise EdgeviewerError(path, f"is not valid XML: {error}", _FIX) from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2].lower()
+        if not (level := [child for element in level for child in element]):
+            return root
+    raise EdgeviewerError(path, _TOO_DEEP, _FIX)

@@ -82,7 +82,10 @@ def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Ar
         )
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
-    except cv2.error:
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:
+            cause = f"has {width}×{height} pixels, too many for the memory available"
+            raise EdgeviewerError(path, cause, "Cut it into tiles.") from error
         pixels = None
     if pixels is None:
         raise EdgeviewerError(path, "is cut short or damaged", _FIX)

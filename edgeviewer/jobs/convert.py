@@ -23,9 +23,8 @@ from edgeviewer.models.spec import FILE_BOUND, Settings, Setup, carried
 from edgeviewer.runs.benchmark import AGREES_FROM, Measurement
 from edgeviewer.runtimes import conversion
 from edgeviewer.runtimes.opening import check_consent, readers_of
+from edgeviewer.runtimes.registry import PARTNERS
 from edgeviewer.runtimes.session import Shape
-
-_WITH_WEIGHTS_FILE = (".xml", ".param")
 
 
 class Converted(NamedTuple):
@@ -65,7 +64,7 @@ def convert(
     model = completed(model, watch)
     conversion.check_target(model.path, suffix)
     check_consent(model.path, model.trusts(model.path))
-    files = [output, *[output.with_suffix(".bin")] * (suffix in _WITH_WEIGHTS_FILE)]
+    files = [output, output.with_suffix(PARTNERS[suffix])] if suffix in PARTNERS else [output]
     check_model_outputs([*files, spec_path(output)], model.path, overwrite)
 
     def answers(request: ModelRequest, backend: Backend) -> Measurement:

@@ -11,7 +11,7 @@ from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runtimes import conversion
 from edgeviewer.runtimes.interpreters import interpreter_for
-from edgeviewer.runtimes.registry import MODEL_SUFFIXES, PYTORCH_SUFFIXES
+from edgeviewer.runtimes.registry import MODEL_SUFFIXES, PARTNERS, PYTORCH_SUFFIXES
 from edgeviewer.runtimes.session import blamed_on
 
 _DESCRIPTIONS = ("config.json", "preprocessor_config.json", "metadata.yaml", "labels.txt")
@@ -89,7 +89,7 @@ def choose_files(address: str, files: list[str], named: str) -> tuple[str, list[
         together = (
             f"{model}.data",
             f"{model}_data",
-            *(str(path.with_suffix(end)) for end in (".bin", ".weights")),
+            str(path.with_suffix(PARTNERS.get(path.suffix.lower(), path.suffix))),
         )
         return model, [
             one

@@ -63,12 +63,20 @@ class ImageWorker(NamedTuple):
                 Answer(indexes[0], storable(str(error) or "too large for the memory available"))
             ]
 
+    def _read(self, index: int) -> Array:
+        image = read_image(path := self.dataset.path(index), self.dataset.turned[index])
+        known, size = tuple(self.dataset.sizes[index].tolist()), image.shape[1::-1]
+        if self.dataset.task == "detect" and all(known) and size != known:
+            cause = "is {}×{} now, but its labels were read for {}×{}".format(*size, *known)
+            raise EdgeviewerError(path, cause, "Open the dataset again, and start a new run.")
+        return image
+
     def _answer(self, indexes: list[int], alone: bool) -> list[Answer]:
         images: list[Array] = []
         read_ns = []
         for index in indexes:
             started = perf_counter_ns()
-            images.append(read_image(self.dataset.path(index), self.dataset.turned[index]))
+            images.append(self._read(index))
             read_ns.append(perf_counter_ns() - started)
         if not self.pipeline.session.is_warm:
             self.pipeline.decode(images)

@@ -19,6 +19,7 @@ from edgeviewer.core.places import DEMO_DATASET
 from edgeviewer.jobs.diagnose import diagnose
 from edgeviewer.jobs.loading import load
 from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.jobs.targets import remember
 from edgeviewer.jobs.watch import Progress, Watch, usable_cores
 from edgeviewer.metrics.changes import agreement
 from edgeviewer.models.labels import map_classes
@@ -50,6 +51,8 @@ def prepare(
     cv2.setNumThreads(1)  # the pool has the cores
     watch.report(Progress(f"Loading {request.path.name}"))
     session, images = load(request), _probe_images(dataset)
+    if not settled:  # the user named it, and it answered
+        remember(request.backend)
     model_hash, stated = sha256(session.files), request.settings
     may_run_script = request.trusts(settled.spec.script if settled else stated.get("script", ""))
     if settled and [one.name for one in settled.outputs] != [one.name for one in session.outputs]:

@@ -10,7 +10,6 @@ from edgeviewer.core.backend import Backend
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
 from edgeviewer.core.files import absolute
 from edgeviewer.jobs import hub
-from edgeviewer.jobs.targets import remember
 from edgeviewer.jobs.watch import Watch, usable_cores
 from edgeviewer.models.settings import checked, read_settings, spec_path
 from edgeviewer.models.spec import ModelSpec, Settings
@@ -77,7 +76,6 @@ def completed(request: ModelRequest, watch: Watch) -> ModelRequest:
         )
     for library in () if asked.libraries else spec.libraries:
         request.require_trust(library, "is a library that the model's spec asks to load")
-    remember(asked)
     base = asked if asked.runtime else Backend.parse(spec.backend)
     backend = dataclasses.replace(
         asked,

@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
-from edgeviewer.core.documents import read_json
+from edgeviewer.core.documents import read_json, read_toml
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import absolute, read_text, write_bytes
+from edgeviewer.core.files import absolute, write_bytes
 from edgeviewer.models.labels import read_labels
 from edgeviewer.models.spec import ModelSpec, Settings
 
@@ -117,10 +116,7 @@ def read_settings(path: Path) -> Settings:
     """From a spec file, or from the JSON config of MNN's picture recognition samples."""
     if path.suffix.lower() == ".json":
         return checked(_from_mnn_config(path), path)
-    try:
-        stated = tomllib.loads(read_text(path, 16 << 20))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise EdgeviewerError(path, f"is not valid TOML: {error}", "Correct that line.") from error
+    stated = read_toml(path)
     if stated.pop("version", SPEC_VERSION) != SPEC_VERSION:
         raise EdgeviewerError(path, "was saved by a newer edgeviewer", "Upgrade edgeviewer.")
     if isinstance(stated.get("labels"), str):

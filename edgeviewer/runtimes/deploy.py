@@ -13,21 +13,12 @@ from edgeviewer.core.files import sha256
 from edgeviewer.runtimes import onnx_file
 from edgeviewer.runtimes.links import Link, Ssh, link_to
 from edgeviewer.runtimes.native import Loading
-from edgeviewer.runtimes.registry import RUNTIMES, Availability
+from edgeviewer.runtimes.registry import PARTNERS, RUNTIMES, Availability
 from edgeviewer.runtimes.remote import LAUNCH, PACKAGE, Launch, RemoteSession, Worker
-
-_PARTNERS = {
-    ".xml": ".bin",
-    ".param": ".bin",
-    ".cfg": ".weights",
-    ".weights": ".cfg",
-    ".prototxt": ".caffemodel",
-    ".caffemodel": ".prototxt",
-}
 
 
 def model_files(model: Path) -> list[Path]:
-    partner = model.with_suffix(_PARTNERS.get(model.suffix.lower(), model.suffix))
+    partner = model.with_suffix(PARTNERS.get(model.suffix.lower(), model.suffix))
     return list(dict.fromkeys([*onnx_file.with_weights(model), *[partner] * partner.is_file()]))
 
 

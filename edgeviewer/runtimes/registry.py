@@ -45,6 +45,16 @@ RUNTIMES = {
 }
 MODEL_SUFFIXES = tuple(dict.fromkeys(s for runtime in RUNTIMES.values() for s in runtime.suffixes))
 
+# Formats that come as two files.
+PARTNERS = {
+    ".xml": ".bin",
+    ".param": ".bin",
+    ".cfg": ".weights",
+    ".weights": ".cfg",
+    ".prototxt": ".caffemodel",
+    ".caffemodel": ".prototxt",
+}
+
 
 @dataclass(frozen=True)
 class Availability:

@@ -3,15 +3,14 @@
 import math
 import re
 import shlex
-import tomllib
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
+from edgeviewer.core.documents import read_toml
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
-from edgeviewer.core.files import read_text
 from edgeviewer.runtimes.session import TensorInfo, Tensors
 
 LIST, OUTPUTS = "input_list.txt", "outputs"
@@ -70,8 +69,8 @@ def _fill(template: str, **values: object) -> str:
 
 def read_runner(path: Path) -> Runner:
     """Its paths are made absolute."""
+    stated = read_toml(path)
     try:
-        stated = tomllib.loads(read_text(path, 1 << 20))
         presets = {name.casefold(): one for name, one in _PRESETS.items()}
         presets[""] = {}
         if (preset := presets.get(str(stated.pop("preset", "")).casefold())) is None:

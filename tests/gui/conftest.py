@@ -1,5 +1,7 @@
+import gc
+
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QThreadPool, QTimer, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
@@ -12,12 +14,18 @@ class User:
     def __init__(self, qtbot):
         self.qtbot, self.window = qtbot, Window()
         self.state = self.window.state
-        qtbot.addWidget(self.window)
         self.window.resize(1280, 720)
         with qtbot.waitSignal(self.window.ready), qtbot.waitActive(self.window):
             self.window.show()
             self.window.activateWindow()
         self.panels = self.window.workspace
+
+    def leave(self):
+        self.window.close()
+        assert [timer for timer in self.window.findChildren(QTimer) if timer.isActive()] == []
+        assert [pool.activeThreadCount() for pool in self.window.findChildren(QThreadPool)] == [0]
+        self.window.deleteLater()
+        vars(self).clear()
 
     def wait(self):
         QApplication.processEvents()
@@ -90,8 +98,15 @@ class User:
 
 @pytest.fixture
 def new_user(home, qtbot):
+    """A closed window must leave no running timer or thread, and once deleted no widget."""
     QApplication.setAttribute(Qt.AA_DontUseNativeDialogs)
-    return lambda: User(qtbot)
+    users = []
+    yield lambda: users.append(User(qtbot)) or users[-1]
+    while users:
+        users.pop().leave()
+    QApplication.sendPostedEvents(None, QEvent.DeferredDelete)
+    gc.collect()
+    assert QApplication.allWidgets() == []
 
 
 @pytest.fixture
