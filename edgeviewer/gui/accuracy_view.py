@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QImage
-from PySide6.QtWidgets import QFrame, QStackedWidget
+from PySide6.QtWidgets import QFrame, QStackedWidget, QToolButton, QWidget
 
 from edgeviewer.core.objects import Array
 from edgeviewer.gui.exports import picture_of
@@ -13,6 +13,7 @@ from edgeviewer.gui.plots import Plot
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import (
+    LEFT,
     RIGHT,
     ShortLabel,
     column,
@@ -22,9 +23,11 @@ from edgeviewer.gui.widgets import (
     picker,
     placeholder,
     row,
+    with_role,
 )
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.metrics.accuracy import METRIC_TITLES, PROTOCOL_TITLES, RECALLS, Accuracy
+from edgeviewer.metrics.findings import SIZES
 from edgeviewer.render.style import class_colour
 from edgeviewer.runs.evaluation import Evaluation
 
@@ -72,13 +75,11 @@ class AccuracyView(QStackedWidget):
             if name != "topk":
                 self.protocol.addItem(title, name)
         self.protocol.activated.connect(lambda: workbench.set_protocol(self.protocol.currentData()))
-        figures = grid(10, 2)
-        self._secondary = {
-            name: (label(METRIC_TITLES[name], "muted"), label()) for name in _SECONDARY
-        }
+        figures = grid(8, 0)
+        self._secondary = {name: (self._name_of(name), label()) for name in _SECONDARY}
         for position, (name_label, value) in enumerate(self._secondary.values()):
             value.setAlignment(RIGHT)
-            figures.addWidget(name_label, position // 2, position % 2 * 2)
+            figures.addWidget(name_label, position // 2, position % 2 * 2, LEFT)
             figures.addWidget(value, position // 2, position % 2 * 2 + 1)
         self.basis = label(role="muted", wrap=True)
         layout = column(
@@ -95,6 +96,16 @@ class AccuracyView(QStackedWidget):
             self.fontMetrics().horizontalAdvance("AR 100 100.0 AP medium 100.0") + 44
         )
         return summary
+
+    def _name_of(self, metric: str) -> QWidget:
+        """A size leads to its objects."""
+        if (size := metric.removeprefix("ap_")) not in SIZES:
+            return label(METRIC_TITLES[metric], "muted")
+        link = with_role(QToolButton(), "link")
+        link.setText(METRIC_TITLES[metric])
+        link.setToolTip(f"Show the {size} objects")
+        link.clicked.connect(lambda: self._state.open_crops(size=SIZES.index(size)))
+        return link
 
     def _refresh(self) -> None:
         evaluation = self._state.evaluation

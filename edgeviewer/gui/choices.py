@@ -1,6 +1,6 @@
-"""Menus of alternatives, listed anew each time they open."""
+"""Filling menus. Those of alternatives are listed anew each time they open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,17 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
 from edgeviewer.gui.widgets import caption
+
+Entries = Iterable[QAction | QMenu | None]  # None is a separator
+
+
+def fill(menu: QMenu, entries: Entries) -> QMenu:
+    for entry in entries:
+        if entry is None:
+            menu.addSeparator()
+        else:
+            menu.addAction(entry.menuAction() if isinstance(entry, QMenu) else entry)
+    return menu
 
 
 def option(menu: QMenu, title: str, chosen: bool, choose: Callable[[], object]) -> QAction:

@@ -15,7 +15,7 @@ from edgeviewer.metrics.latency import STEPS
 from edgeviewer.render.style import OUTCOME_COLOURS, TAG_COLOURS, class_colour
 from edgeviewer.runs.evaluation import Evaluation
 
-_COLUMNS = (Column("Class"), Column("Score", 5, numeric=True), Column("Result", 11))
+_COLUMNS = Column("Class"), Column("Score", 5, numeric=True)
 
 
 class Inspector(QFrame):
@@ -51,7 +51,8 @@ class Inspector(QFrame):
             for mark in state.marks
             if mark.score is not None or mark.row not in hit or classifies
         ]
-        self.table.fill(_COLUMNS, len(rows), lambda row: _cells(rows[row], bool(classifies)))
+        columns = *_COLUMNS, Column("Result", 11 if state.comparison else 8)
+        self.table.fill(columns, len(rows), lambda row: _cells(rows[row], bool(classifies)))
         selected = state.selected
         answers = [
             m for m in rows if selected and selected.score is None and m.partner == selected.row

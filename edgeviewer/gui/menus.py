@@ -1,44 +1,27 @@
-"""The menus. Those that list backends or splits are made anew each time they open."""
+"""The menus. Those that list runs or splits are made anew each time they open."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from msgspec.structs import replace
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QApplication, QMenu, QMenuBar
+from PySide6.QtWidgets import QMenu, QMenuBar
 
-from edgeviewer.core.backend import FASTEST, Precision
 from edgeviewer.gui.actions import Actions
-from edgeviewer.gui.choices import choices, option
+from edgeviewer.gui.backend_menu import BackendMenu
+from edgeviewer.gui.choices import Entries, choices, fill
 from edgeviewer.gui.run_list import describe_run
-from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Choice, Theme
 from edgeviewer.gui.view_menus import filter_menus, style_menus
 from edgeviewer.gui.widgets import caption
 from edgeviewer.gui.workbench import Workbench
-from edgeviewer.jobs.watch import usable_cores
-from edgeviewer.runtimes.opening import readers_of
-from edgeviewer.runtimes.registry import Availability
-
-Entries = Iterable[QAction | QMenu | None]  # None is a separator
-
-
-def _fill(menu: QMenu, entries: Entries) -> QMenu:
-    for entry in entries:
-        if entry is None:
-            menu.addSeparator()
-        else:
-            menu.addAction(entry.menuAction() if isinstance(entry, QMenu) else entry)
-    return menu
 
 
 class Menus:
     def __init__(self, bar: QMenuBar, workbench: Workbench, actions: Actions, theme: Theme) -> None:
         self._bar, self._workbench, self._state = bar, workbench, workbench.state
         a, state = actions, workbench.state
-        self._use_python = a.use_python
         self.model = self._menu(
             "&Model",
             [
@@ -89,41 +72,7 @@ class Menus:
             menu.setEnabled(False)
             state.evaluation_changed.connect(partial(menu.setEnabled, True))
 
-        cores = sorted({1, 2, 4, 8, usable_cores()} & set(range(usable_cores() + 1)))
-        self._tuning: list[QAction | QMenu | None] = [
-            a.targets,
-            None,
-            self._backend_choices(
-                "&Precision",
-                "precision",
-                {None: "Default (f32)"} | {name: name for name in get_args(Precision)[1:]},
-            ),
-            self._backend_choices(
-                "&Threads for each request",
-                "threads",
-                {0: "Automatic"} | {n: str(n) for n in cores},
-            ),
-            choices(
-                self._bar,
-                "&Batch",
-                lambda: {0: "The model's own"} | {n: str(n) for n in (2, 4, 8, 16, 32)},
-                lambda: state.options.batch,
-                lambda n: state.set_options(batch=n),
-            ),
-            a.device_list,
-            a.compile_cache,
-            None,
-            a.add_library,
-            a.use_python,
-            None,
-            a.benchmark,
-        ]
-        self.backend = self._menu("&Backend", self._tuning)
-        self.backend.aboutToShow.connect(self._list_backends)
-        state.inputs_changed.connect(
-            lambda: self._list_backends() if self.backend.isVisible() else None
-        )
-
+        self.backend = BackendMenu(bar, workbench, actions)
         self._comparing: list[QAction | None] = [
             a.compare_file,
             None,
@@ -229,7 +178,7 @@ class Menus:
             bar.addMenu(menu)
 
     def _menu(self, title: str, entries: Entries) -> QMenu:
-        return _fill(QMenu(title, self._bar), entries)
+        return fill(QMenu(title, self._bar), entries)
 
     def _splits(self) -> dict[str, str]:
         return (
@@ -254,53 +203,6 @@ class Menus:
                 replace(self._state.evaluation.dataset.request, **{field: value})
             )
 
-    def _backend_choices(self, title: str, field: str, options: dict[Any, str]) -> QMenu:
-        return choices(
-            self._bar,
-            title,
-            lambda: options,
-            lambda: getattr(self._state.options.backend, field),
-            lambda value: self._state.set_backend(**{field: value}),
-        )
-
-    def _list_backends(self) -> None:
-        state, menu = self._state, self.backend
-        menu.clear()
-        if state.options.backend.runner:
-            _fill(menu, self._tuning)
-            return
-        if not state.backends:
-            menu.addAction("Looking for runtimes…").setEnabled(False)
-            self._workbench.refresh_backends()
-        current = state.chosen_backend()
-        option(
-            menu,
-            "Fastest that agrees with float32",
-            current[0] == FASTEST,
-            partial(state.set_backend, runtime=FASTEST, devices=(), precision=None),
-        )
-        for one in state.backends:
-            if not one.available:
-                menu.addAction(
-                    caption(f"{one.title}: {one.reason} ({one.install})", 90)
-                ).triggered.connect(partial(self._offer_install, one))
-            reads = not state.model or one.runtime in readers_of(state.model.path)
-            for device in one.devices:
-                converts = state.model and state.model.path.suffix.lower() not in one.formats
-                how = (
-                    f": reads only {' '.join(one.formats)}"
-                    if not reads
-                    else " (converts it)"
-                    if converts
-                    else ""
-                )
-                title = f"{one.title} {device}{how}"
-                choose = partial(self._state.set_backend, runtime=one.runtime, devices=(device,))
-                option(
-                    menu, caption(title, 90), current == (one.runtime, device), choose
-                ).setEnabled(reads)
-        _fill(menu, [None, *self._tuning])
-
     def _list_runs(self) -> None:
         """The others on the open dataset."""
         self.compare.clear()
@@ -317,25 +219,7 @@ class Menus:
                     caption(f"With {name} · {how.rpartition(' · ')[2]} · {when}", 80)
                 )
                 action.triggered.connect(partial(self._compare_with, other.path))
-        _fill(self.compare, self._comparing)
+        fill(self.compare, self._comparing)
 
     def _compare_with(self, path: Path) -> None:
         self._workbench.compare_with(path)
-
-    def _offer_install(self, runtime: Availability) -> None:
-        text = (
-            f"{runtime.title}: {runtime.reason}. In edgeviewer's environment, run: "
-            f"{runtime.install}"
-        )
-        copy = ("Copy command", lambda: QApplication.clipboard().setText(runtime.install))
-        self._state.notify(
-            Notice(
-                "info",
-                text,
-                (
-                    copy,
-                    ("Use another Python…", self._use_python.trigger),
-                    ("Look again", self._workbench.refresh_backends),
-                ),
-            )
-        )

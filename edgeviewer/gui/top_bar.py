@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QToolButton
 
 from edgeviewer.core.backend import FASTEST
+from edgeviewer.core.files import storable
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.menus import Menus
 from edgeviewer.gui.state import State
@@ -32,14 +33,14 @@ class TopBar(QFrame):
         self.run.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
         self.run.setMenu(menus.run_options)
         self.run.clicked.connect(lambda: (actions.stop if state.jobs else actions.run).trigger())
-        self._about = ShortLabel("muted")
+        self.about = ShortLabel("muted")
         self.setLayout(
             row(
                 self.model,
                 self.dataset,
                 self.backend,
                 self.run,
-                self._about,
+                self.about,
                 None,
                 self.compare,
                 self.export,
@@ -51,6 +52,7 @@ class TopBar(QFrame):
             state.inputs_changed,
             state.evaluation_changed,
             state.jobs_changed,
+            state.video_changed,
             theme.changed,
         ):
             signal.connect(self._refresh)
@@ -94,7 +96,12 @@ class TopBar(QFrame):
             )
         self.backend.setText(caption(title, 36))
         spec = record.setup.spec if record else None
-        self._about.setText(f"{spec.decoder} · {record.shapes_text}" if record and spec else "")
+        self.about.setText(f"{spec.decoder} · {record.shapes_text}" if record and spec else "")
+        run = state.evaluation.run if state.evaluation and state.video is None else None
+        stale = state.model and run and run.path and run.info.source != state.model.path
+        if run and stale:
+            self.about.setText(f"The results below are of {storable(run.info.source.name)}")
+        with_role(self.about, "strong" if stale else "muted")
 
         busy = bool(state.jobs)
         self.run.setEnabled(busy or bool(state.model and dataset))

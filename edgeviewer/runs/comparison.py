@@ -5,19 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from msgspec.structs import replace
 
-from edgeviewer.core.classes import match_names
-from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage
 from edgeviewer.metrics import bootstrap, latency
 from edgeviewer.metrics.bootstrap import Interval
 from edgeviewer.metrics.changes import Change, Changes, changes, top_answers
-from edgeviewer.models.spec import PRE_PROCESSING
 from edgeviewer.runs.evaluation import Evaluation
-from edgeviewer.runs.run import Results, Run
-
-_POST_PROCESSING = ("min_score", "nms_iou", "max_detections", "multi_label")
+from edgeviewer.runs.pairing import Pairing
 
 
 class Difference(NamedTuple):
@@ -60,93 +54,15 @@ class Difference(NamedTuple):
         }
 
 
-def _same_images(first: Run, second: Run) -> Array:
-    """For each image of the second run, its index in the first, or -1."""
-
-    def by(key: Any) -> Array:
-        index_of: dict[str, int] = {}
-        for index, name in enumerate(map(key, first.dataset.files)):
-            index_of[name] = -1 if name in index_of else index
-        found = np.array([index_of.get(name, -1) for name in map(key, second.dataset.files)])
-        return np.where(np.bincount(found + 1)[found + 1] == 1, found, -1)
-
-    found = max(by(str), by(lambda file: file.rpartition("/")[2]), key=lambda one: (one >= 0).sum())
-    ours, theirs = first.dataset.sizes[found], second.dataset.sizes
-    return np.where(
-        (ours == theirs).all(axis=1) | ~ours.all(axis=1) | ~theirs.all(axis=1), found, -1
-    )
-
-
-def _moved(results: Results, places: Array, labels: Array) -> Results:
-    """With images and classes renumbered; an image whose place is -1 is left out."""
-    kept = np.flatnonzero(places[results.done] >= 0)
-    kept = kept[np.argsort(places[results.done[kept]])]
-    found = results.detections.where(places[results.detections.images] >= 0)
-    rows = replace(found.rows, labels=labels[found.rows.labels].astype(np.int32))
-    return Results(
-        places[results.done[kept]],
-        results.timings_ns[kept],
-        results.alone[kept],
-        PerImage.grouped(rows, places[found.images]),
-        {},
-    )
-
-
 class Comparison:
     """`first` and `second` share a dataset, a class list and a protocol."""
 
     def __init__(self, first: Evaluation, second: Evaluation) -> None:
-        ours, theirs = first.run, second.run
-        self.originals = first, second
-        if first.task != second.task:
-            raise EdgeviewerError(
-                theirs.path,
-                "is of another task than the first run",
-                "Compare two detectors, or two classifiers.",
-            )
-        places = _same_images(ours, theirs)
-        self.images = np.intersect1d(ours.results.done, places[theirs.results.done])
-        if not len(self.images):
-            raise EdgeviewerError(
-                theirs.path,
-                f"has no image in common with {ours.path}",
-                "Run both models on one dataset.",
-            )
-        self._places = places = np.where(np.isin(places, self.images), places, -1)
-        names = list(first.classes)
-        labels = (
-            match_names(second.classes, names) if second.classes != names else range(len(names))
-        )
-        extra = [name for name, label in zip(second.classes, labels, strict=True) if label is None]
-        spare = iter(range(len(names), len(names) + len(extra)))
-        self._labels = np.array(
-            [next(spare) if label is None else label for label in labels], np.int32
-        )
-        known = np.intersect1d(
-            ours.info.known_classes, self._labels[theirs.info.known_classes]
-        ).tolist()
-        own_places = np.where(
-            np.isin(np.arange(len(ours.dataset)), self.images), np.arange(len(ours.dataset)), -1
-        )
-        self.first, self.second = (
-            Evaluation(
-                Run(
-                    run.path,
-                    replace(
-                        run.info,
-                        classes=names + extra,
-                        known_classes=known,
-                        protocol=first.protocol,
-                        iou=first.iou,
-                    ),
-                    ours.dataset,
-                    results,
-                )
-            )
-            for run, results in (
-                (ours, _moved(ours.results, own_places, np.arange(len(names)))),
-                (theirs, _moved(theirs.results, places, self._labels)),
-            )
+        self.originals, self._pairing = (first, second), Pairing(first, second)
+        self.first, self.second, self.images = (
+            self._pairing.first,
+            self._pairing.second,
+            self._pairing.images,
         )
         self._changes: tuple[float, Changes] | None = None
 
@@ -293,48 +209,7 @@ class Comparison:
 
     @cached_property
     def caveats(self) -> list[str]:
-        """Ways in which the runs differ besides their models."""
-        first, second = self.originals
-        found = []
-        if (counts := [len(run.run.results.done) for run in self.originals]) != [
-            len(self.images)
-        ] * 2:
-            found.append(
-                f"The runs have {counts[0]:,} and {counts[1]:,} images; "
-                f"only the {len(self.images):,} in both are compared."
-            )
-        ours, theirs = first.dataset.truth, second.dataset.truth
-        ours, kept = ours.where(np.isin(ours.images, self.images)), self._places[theirs.images] >= 0
-        theirs = PerImage.grouped(theirs.rows[kept], self._places[theirs.images[kept]])
-        same_labels = np.array_equal(ours.rows.labels, self._labels[theirs.rows.labels])
-        if not (same_labels and np.allclose(ours.rows.boxes, theirs.rows.boxes, atol=0.01)):
-            found.append("Their labels differ; both are scored against the first run's.")
-        if (
-            (
-                first.scored_classes.sum() != self.first.scored_classes.sum()
-                or second.scored_classes.sum() != self.first.scored_classes.sum()
-            )
-            and first.task == "detect"
-            and first.labelled
-        ):
-            found.append("Only the classes that both models have are scored.")
-        a, b = first.run.info.model, second.run.info.model
-        if a and b:
-            for title, names in (
-                ("pre-processing", PRE_PROCESSING),
-                ("post-processing", _POST_PROCESSING),
-            ):
-                if different := [
-                    name
-                    for name in names
-                    if not _alike(getattr(a.setup.spec, name), getattr(b.setup.spec, name))
-                ]:
-                    found.append(f"Their {title} differs: {', '.join(different)}.")
-            if (a.used.threads, a.batch, a.machine) != (b.used.threads, b.batch, b.machine):
-                found.append(
-                    "Their threads, batch or machine differ, so their times do not compare."
-                )
-        return found
+        return self._pairing.caveats()
 
     def summary(self, threshold: float) -> dict[str, Any]:
         table, damage = self.changes(threshold), self.damage(threshold)
@@ -360,9 +235,3 @@ class Comparison:
             "slowdown": self.slowdown,
             "caveats": self.caveats,
         }
-
-
-def _alike(first: Any, second: Any) -> bool:
-    if isinstance(first, tuple):
-        return bool(np.allclose(np.resize(first, 3), np.resize(second, 3), rtol=0.01))
-    return bool(first == second)

@@ -53,3 +53,6 @@ def test_quantising_opens_in_compare(user, tmp_path):
     assert "layers stay in float" in user.banner
     assert user.state.comparison.titles == (DEMO_MODEL.name, "small.onnx")
     assert user.panels.compare.isVisible()
+    user.remedy("Validate it")
+    assert user.state.validation.tested.startswith("small.onnx")
+    assert user.state.validation.reference.startswith(DEMO_MODEL.name)

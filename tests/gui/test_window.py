@@ -6,8 +6,8 @@ import numpy as np
 import psutil
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QImage, QWheelEvent
-from PySide6.QtWidgets import QApplication, QLabel, QMenu
+from PySide6.QtGui import QIcon, QImage, QWheelEvent
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QMenu, QToolButton
 
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL
@@ -391,3 +391,29 @@ def test_an_image_shows_while_a_dataset_is_read(user, monkeypatch):
 def test_the_first_window_leaves_room_for_its_title_bar(new_user, qtbot):
     qtbot.addWidget(window := Window())
     assert window.height() <= window.screen().availableSize().height() - 30
+
+
+def test_results_of_another_model_are_named_as_such(viewing, tmp_path):
+    about = viewing.window.top_bar.about
+    assert about.text().startswith("yolov8")
+    viewing.drop(shutil.copy(DEMO_MODEL, tmp_path / "other.onnx"))
+    assert about.text() == "The results below are of conveyor.onnx"
+    viewing.click(viewing.window.top_bar.run)
+    assert about.text().startswith("yolov8")
+
+
+def test_a_size_leads_to_its_objects(viewing):
+    (link,) = [
+        one for one in viewing.panels.accuracy.findChildren(QToolButton) if one.text() == "AP small"
+    ]
+    viewing.click(link)
+    assert (viewing.state.view, set(viewing.state.objects.sizes.tolist())) == ("crops", {0})
+
+
+def test_the_file_dialogs_buttons_have_room_for_their_icons(user):
+    user.window.commands.open_model.trigger()
+    user.wait()
+    button = user.shown(QFileDialog).findChild(QToolButton, "toParentButton")
+    with_icon = button.grab().toImage()
+    button.setIcon(QIcon())
+    assert button.grab().toImage() != with_icon
