@@ -135,3 +135,17 @@ def test_a_panorama_wider_than_opencv_can_warp_is_shown():
 
 def test_names_beyond_the_built_in_font_are_drawn():
     assert text.coverage("γάτα", 14).tobytes() != text.coverage("λύκο", 14).tobytes()
+
+
+def test_labels_leave_a_crowd_visible():
+    corners = np.random.default_rng(0).uniform(0, 480, (600, 2)).tolist()
+    marks = [
+        Mark((x, y, x + 9, y + 9), 0, "person", 0.5, Outcome.HIT, row)
+        for row, (x, y) in enumerate(corners)
+    ]
+    plain, labelled = pictures = np.zeros((2, 500, 500, 3), np.uint8)
+    for picture, labels in zip(pictures, (False, True), strict=True):
+        overlay.draw(
+            picture, "detect", marks, Style(labels=labels), overlay.View.for_export(picture)
+        )
+    assert 0.1 < (plain != labelled).any(axis=2).mean() < 0.21

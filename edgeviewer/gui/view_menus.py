@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QMenu, QWidget
 
+from edgeviewer.core.files import natural_key
 from edgeviewer.core.objects import Outcome
 from edgeviewer.gui.choices import choices
 from edgeviewer.gui.state import State
@@ -26,7 +27,7 @@ def filter_menus(parent: QWidget, state: State) -> list[QMenu]:
 
     def classes() -> dict[int, str]:
         names = state.evaluation.classes if state.evaluation else []
-        return dict(sorted(enumerate(names), key=lambda one: one[1].casefold()))
+        return dict(sorted(enumerate(names), key=lambda one: natural_key(one[1])))
 
     outcomes = (Outcome.HIT, Outcome.FALSE, Outcome.MISSED)
     return [

@@ -11,6 +11,7 @@ from edgeviewer.render.style import OUTCOME_COLOURS, Bgr, Style, bgr
 
 _DARK, _WHITE = (24, 19, 16), (255, 255, 255)
 _DASH = 5
+_LABELS_SHARE, _FEW_LABELS = 0.2, 12  # more than a few labels may cover this much of the image
 _SCREEN_SIDE = 1000  # an export's strokes look as they do with the image this large on screen
 
 Rect = tuple[int, int, int, int]
@@ -119,7 +120,10 @@ def _draw_labels(
     left, top, right, bottom = np.clip(
         view.rect((0, 0, *view.image_size)), 0, (width, height) * 2
     ).tolist()
+    room, drawn = _LABELS_SHARE * (right - left) * (bottom - top), 0
     for mark, rect in placed:
+        if room <= 0 and drawn >= _FEW_LABELS:
+            break
         caption = _caption(mark, style) if style.labels else None
         if mark == selected:
             caption = _caption(mark, style) or text.shortened(mark.name)
@@ -137,6 +141,7 @@ def _draw_labels(
             if not (spot := taken[y : y + down, x : x + across]).any():
                 spot[:] = True
                 text.paste(picture, sprite, x, y)
+                room, drawn = room - spot.size, drawn + 1
                 break
 
 
