@@ -165,3 +165,31 @@ def test_an_image_resized_after_its_labels_were_read_is_not_scored(tmp_path):
     run = edgeviewer.run(DEMO_MODEL, images, diagnose=False)
     assert list(run.failures) == [1]
     assert "its labels were read for" in run.failures[1]
+
+
+def test_stop_keeps_the_images_of_an_engine_that_hangs_mid_run(tmp_path):
+    hung = tmp_path / "hung"
+    script = f"""
+import ctypes, itertools, numpy
+calls = itertools.count()
+def decode(*given):
+    if next(calls) == 300:
+        open({str(hung)!r}, "w").close()
+        ctypes.PyDLL(None).sleep(600)  # with the GIL
+    return numpy.array([[0, 0, 9, 9]]), numpy.array([0.5]), numpy.array([0])
+"""
+    settings = {"script": str(write(tmp_path, {"hang.py": script}) / "hang.py")}
+    images, watch = many_demo_images(tmp_path / "set", 900), Watch()
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(
+            edgeviewer.run,
+            DEMO_MODEL,
+            images,
+            settings=settings,
+            allow_code=True,
+            diagnose=False,
+            watch=watch,
+        )
+        wait_for(lambda: hung.exists() or run.done())
+        watch.stop.set()
+        assert 0 < len(run.result().run.results.done) < 900

@@ -1,6 +1,6 @@
 """The Export menu's work: ask where, write in the background, and ask before replacing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -171,20 +171,24 @@ class Exports:
         dialogs.choose_target(self._window, f"Export {name}", name, kinds, chosen)
 
     def _bytes(
-        self, title: str, name: str, kinds: dict[str, str], content: Callable[[Path], Content]
+        self,
+        title: str,
+        name: str,
+        kinds: dict[str, str],
+        content: Callable[[Path, Watch], Content],
     ) -> None:
         if not (evaluation := self._state.evaluation):
             return
 
         def write(path: Path, overwrite: bool, watch: Watch) -> Exported:
             check_exports([path], evaluation.run, overwrite)
-            write_bytes(path, content(path), overwrite=overwrite)
+            write_bytes(path, content(path, watch), overwrite=overwrite)
             return Exported([path], [])
 
         self.to_file(title, name, kinds, write)
 
     def chart(self, name: str, picture: QImage) -> None:
-        def encoded(path: Path) -> bytes:
+        def encoded(path: Path, watch: Watch) -> bytes:
             buffer = QBuffer()
             picture.save(buffer, path.suffix[1:].upper())  # type: ignore[call-overload]
             return bytes(buffer.data().data())
@@ -202,13 +206,15 @@ class Exports:
         self.to_file("Export the benchmark", format_name, {".json": "JSON"}, write)
 
     def run_file(self) -> None:
-        if self._state.evaluation and (saved := self._state.evaluation.run.path):
-            self._bytes(
-                "Save a copy of the run",
-                saved.stem,
-                {file.SUFFIX: "edgeviewer run"},
-                lambda path: blocks_of(saved),
-            )
+        if not self._state.evaluation or not (saved := self._state.evaluation.run.path):
+            return
+
+        def blocks(path: Path, watch: Watch) -> Iterator[bytes]:
+            for block in blocks_of(saved):
+                watch.check()
+                yield block
+
+        self._bytes("Save a copy of the run", saved.stem, {file.SUFFIX: "edgeviewer run"}, blocks)
 
 
 def picture_of(widget: QWidget) -> QImage:

@@ -63,4 +63,7 @@ def launch(files: list[Path], demo: bool) -> int:
     window.ready.connect(favour_the_window)
     window.ready.connect(window.runner.try_demo if demo else lambda: window.workbench.open(files))
     window.show()
-    return application.exec()
+    status = application.exec()
+    if window.state.tasks.busy_threads:
+        os._exit(status)  # Qt would wait for a result that nobody wants
+    return status

@@ -9,6 +9,7 @@ from edgeviewer.jobs.watch import Progress, Watch
 
 T = TypeVar("T")
 _THREADS = 12  # most only wait for an engine process
+_CLOSING_MS = 5000
 
 
 class Tasks(QObject):
@@ -72,8 +73,13 @@ class Tasks(QObject):
         self.stop(key)
         self._running.pop(key, None)
 
+    @property
+    def busy_threads(self) -> int:
+        return self._pool.activeThreadCount()
+
     def close(self) -> None:
+        """Engines and exports end in time. Only scoring, which writes nothing, may go on."""
         self._closed = True
         for key in list(self._running):
             self.cancel(key)
-        self._pool.waitForDone()
+        self._pool.waitForDone(_CLOSING_MS)

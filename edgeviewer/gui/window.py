@@ -120,6 +120,6 @@ class Window(QMainWindow):
         if self.workspace:
             self.workspace.save(self._settings)
         self._settings.sync()
-        self.hide()  # scoring a very large run takes seconds to end
+        self.hide()  # jobs may take a moment to end
         self.workbench.tasks.close()
         super().closeEvent(event)

@@ -72,6 +72,11 @@ class Workbench(QObject):
     def stop(self) -> None:
         for key in self.state.jobs:
             self.tasks.stop(key)
+        self._drop(VIEW)  # scoring cannot be cut short, but need not be waited for
+
+    def _drop(self, key: str) -> None:
+        self.tasks.cancel(key)
+        self.state.set_progress(key, None)
 
     def refresh_runs(self) -> None:
         self.tasks.start(
@@ -165,8 +170,7 @@ class Workbench(QObject):
 
         def done(selection: Selection) -> None:
             if self.tasks.is_running(RUN):  # what it has finished stays in its file
-                self.tasks.cancel(RUN)
-                self.state.set_progress(RUN, None)
+                self._drop(RUN)
                 self.refresh_runs()
             self.state.following = False
             self.state.set_video(None)

@@ -6,13 +6,14 @@ EDGEVIEWER_TEST_DATA=... python tests/benchmarks/run.py [NAME...]
 import compileall
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import peers
-from inputs import MODELS, large_coco, repeated_coco128
+from inputs import MODELS, large_coco, nearly_finished, plain_folder, repeated_coco128, train_sized
 from measure import EDGEVIEWER, HERE, alternate, measure, report
 
 YOLO = MODELS / "agpl_ultralytics/yolov8n_320.onnx"
@@ -83,14 +84,12 @@ def score(folder):
     )
 
 
+def script(name, *arguments):
+    subprocess.run([sys.executable, HERE / name, *arguments], check=True)
+
+
 def window(folder):
-    script = (sys.executable, HERE / "window.py")
-    print(
-        measure(
-            *script, YOLO, repeated_coco128(folder, 8), *large_coco(folder, 5000), folder
-        ).output,
-        end="",
-    )
+    script("window.py", YOLO, repeated_coco128(folder, 8), *large_coco(folder, 5000), folder)
 
 
 def first_paint(folder):
@@ -109,22 +108,43 @@ def first_paint(folder):
         report(title, results[name].seconds, results["bare"].seconds, "one bare plot")
 
 
+def growth(folder):
+    jobs = {
+        "score": lambda count: ("score", *large_coco(folder, count, 100)),
+        "run": lambda count: ("run", YOLO, train_sized(folder, count)),
+    }
+    for name, job in jobs.items():
+        few, many = (measure(*EDGEVIEWER, *job(count)) for count in (5000, 50_000))
+        note = f"{many.megabytes:.0f} MB against {few.megabytes:.0f}"
+        report(f"{name}, 50,000 images", many.seconds, few.seconds, "5,000", note)
+
+
 def scale(folder):
-    few, many = (measure(*EDGEVIEWER, "score", *large_coco(folder, n, 10)) for n in (5001, 50_010))
-    note = f"{many.megabytes:.0f} MB against {few.megabytes:.0f}"
-    report("score, ten times the images", many.seconds, few.seconds, "5,001 images", note)
-    print(
-        measure(sys.executable, HERE / "scale.py", *large_coco(folder, 118_000, 3)).output, end=""
+    labels = train_sized(folder, 118_000)
+    script(
+        "scale.py",
+        plain_folder(folder, 118_000),
+        labels,
+        nearly_finished(YOLO, labels, 5000),
+        folder,
     )
 
 
+def features(folder):
+    script("features.py", folder)
+
+
+def long_video(folder):
+    script("long_video.py", folder)
+
+
 def video(folder):
-    print(measure(sys.executable, HERE / "video.py", folder).output, end="")
+    script("video.py", folder)
 
 
 def ssh(folder):
     if "EDGEVIEWER_SSHD" in os.environ:
-        print(measure(sys.executable, HERE / "ssh.py", folder).output, end="")
+        script("ssh.py", folder)
 
 
 def backends(folder):
@@ -135,12 +155,25 @@ def backends(folder):
 _PEERS = (peers.ultralytics, peers.supervision) * ("EDGEVIEWER_PEERS" in os.environ)
 BENCHMARKS = {
     one.__name__: one
-    for one in (run, score, first_paint, window, scale, video, ssh, backends, *_PEERS)
+    for one in (
+        run,
+        score,
+        first_paint,
+        window,
+        features,
+        growth,
+        scale,
+        video,
+        ssh,
+        backends,
+        *_PEERS,
+        long_video,
+    )
 }
 
 if __name__ == "__main__":
     compileall.compile_dir(HERE.parents[1] / "edgeviewer", quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EDGEVIEWER_HOME"] = scratch
-        for name in sys.argv[1:] or BENCHMARKS:
+        for name in sys.argv[1:] or list(BENCHMARKS)[:-1]:  # the last takes over an hour
             BENCHMARKS[name](Path(scratch))

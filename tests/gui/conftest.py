@@ -1,7 +1,7 @@
 import gc
 
 import pytest
-from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QThreadPool, QTimer, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
@@ -23,7 +23,7 @@ class User:
     def leave(self):
         self.window.close()
         assert [timer for timer in self.window.findChildren(QTimer) if timer.isActive()] == []
-        assert [pool.activeThreadCount() for pool in self.window.findChildren(QThreadPool)] == [0]
+        assert self.state.tasks.busy_threads == 0
         self.window.deleteLater()
         vars(self).clear()
 

@@ -4,6 +4,7 @@ import threading
 
 from edgeviewer.metrics.errors import ErrorKind
 from edgeviewer.runs import filters
+from edgeviewer.runs.comparison import Comparison
 
 
 def test_a_large_run_is_filtered_off_the_windows_thread_to_the_same_result(viewing, monkeypatch):
@@ -33,3 +34,15 @@ def test_a_large_run_is_filtered_off_the_windows_thread_to_the_same_result(viewi
     )
     assert explore() == expected
     assert expected[1] and threads and threading.get_ident() not in threads
+
+
+def test_stop_does_not_wait_for_a_comparison_to_be_scored(viewing, demo_run, monkeypatch):
+    scored = threading.Event()
+    monkeypatch.setattr(Comparison, "prepared", lambda self, threshold: scored.wait(60) and self)
+    viewing.window.workbench.compare_with(demo_run.run.path)
+    viewing.click(viewing.window.top_bar.run)
+    assert (viewing.state.jobs, viewing.window.top_bar.run.text()) == ({}, "Run")
+    scored.set()
+    viewing.qtbot.waitUntil(lambda: not viewing.state.tasks.busy_threads)
+    viewing.wait()
+    assert viewing.state.comparison is None

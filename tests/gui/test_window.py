@@ -16,6 +16,7 @@ from edgeviewer.core.objects import Outcome
 from edgeviewer.gui.theme import DARK
 from edgeviewer.gui.window import Window
 from edgeviewer.jobs.export import annotated
+from edgeviewer.runs.file import read_stars
 from support import models
 from support.files import cli, coco, many_demo_images, write
 
@@ -417,3 +418,17 @@ def test_the_file_dialogs_buttons_have_room_for_their_icons(user):
     with_icon = button.grab().toImage()
     button.setIcon(QIcon())
     assert button.grab().toImage() != with_icon
+
+
+def test_two_windows_on_one_run(new_user, tmp_path):
+    running, looking = new_user(), new_user()
+    running.drop(DEMO_MODEL, many_demo_images(tmp_path / "set", 900))
+    running.window.runner.run()
+    running.qtbot.waitUntil(lambda: running.state.evaluation.run.path is not None, timeout=60_000)
+    looking.drop(path := running.state.evaluation.run.path)
+    looking.state.set_star("seen from the second window")
+    running.wait()
+    running.state.go_to(5)
+    running.state.set_star("and from the first")
+    assert edgeviewer.open_run(path).run.complete
+    assert read_stars(path) == {0: "seen from the second window", 5: "and from the first"}
