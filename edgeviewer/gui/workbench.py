@@ -26,6 +26,7 @@ from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.selection import Selection
 from edgeviewer.runtimes.opening import readers_of
+from edgeviewer.runtimes.registry import Availability
 
 T = TypeVar("T")
 Then = Callable[[], object]
@@ -85,12 +86,17 @@ class Workbench(QObject):
 
     def refresh_backends(self) -> None:
         place = self.state.options.backend
-        self.tasks.start(
-            "backends",
-            lambda watch: inspect.list_backends(watch, place=place),
-            self.state.set_backends,
-            self.state.fail,
-        )
+        key = "backends", place.target, place.python
+
+        def done(backends: list[Availability]) -> None:
+            now = self.state.options.backend
+            if (now.target, now.python) == key[1:]:
+                self.state.set_backends(backends)
+
+        if not self.tasks.is_running(key):  # asking again must not start it over
+            self.tasks.start(
+                key, lambda watch: inspect.list_backends(watch, place=place), done, self.state.fail
+            )
 
     def open(self, paths: list[Path]) -> None:
         """Any mix of models, datasets, images, specs, predictions and runs."""

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QInputDialog
 
 from edgeviewer import DEMO_DATASET, DEMO_MODEL
 from edgeviewer.gui import model_tools
+from edgeviewer.jobs import inspect
 from edgeviewer.jobs.measure import Plan
 from support import models
 from support.files import require, write
@@ -83,3 +84,17 @@ def test_the_window_outlives_a_damaged_model(viewing, tmp_path, suffix):
     )
     assert viewing.window.banner.property("level") == "error"
     assert viewing.state.model.path == DEMO_MODEL
+
+
+def test_reopening_the_menu_does_not_start_the_search_over(user, monkeypatch):
+    searches, listed = [], inspect.list_backends
+    monkeypatch.setattr(
+        inspect,
+        "list_backends",
+        lambda *given, **more: searches.append(1) or listed(*given, **more),
+    )
+    for _ in range(3):
+        user.window.menus.backend.aboutToShow.emit()
+        user.qtbot.wait(20)
+    user.wait()
+    assert (len(searches), bool(user.state.backends)) == (1, True)
