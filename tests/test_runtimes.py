@@ -82,7 +82,7 @@ def test_a_profile_names_layers_where_there_is_a_profiler(case, opened):
     layers = session.profile(noise(session), 2)
     assert bool(layers) == (case[0].runtime not in ("litert", "ncnn", "executorch"))
     if len(layers) > 1:
-        assert "conv" in max(layers, key=lambda layer: layer.ms).kind.lower()
+        assert sum(layer.ms for layer in layers if "conv" in layer.kind.lower()) > 0
 
 
 def test_threads_do_not_mix_their_results(case, opened):

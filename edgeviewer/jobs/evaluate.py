@@ -28,6 +28,7 @@ from edgeviewer.runs.run import Results, Run, RunInfo
 Observer = Callable[[Run], None]
 
 _OBSERVER_SHARE = 0.1  # of the time, so that a growing run is not slowed by watching it
+_LOOK_SECONDS_PER_ROW = 1e-6
 
 
 class _Recorder:
@@ -44,6 +45,9 @@ class _Recorder:
         self.run, self._parts = run, [run.results]
         self._finished = self._finished_before = len(run.results.done)
         self._began = time.monotonic()
+        # A large run that resumes waits as if it had just been looked at.
+        pause = len(run.results.detections.rows) * _LOOK_SECONDS_PER_ROW / _OBSERVER_SHARE
+        self._look = self._looker.submit(float, self._began + pause)
 
     def add(self, results: Results) -> None:
         assert self.run and self.run.path
