@@ -4,7 +4,6 @@ The most confused classes come first, so that its corner tells the story.
 """
 
 import math
-from collections import Counter
 
 from PySide6.QtCore import QModelIndex, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QShowEvent
@@ -76,17 +75,9 @@ class MatrixView(Cells):
     def _refresh(self) -> None:
         if not self.isVisible() or not (selection := self._state.selection):
             return
-        evaluation, self.counts, confused = (
-            selection.evaluation,
-            selection.counts.cells,
-            Counter[int](),
-        )
-        for (actual, predicted), count in self.counts.items():
-            between = count if actual != predicted and NONE not in (actual, predicted) else 0
-            confused.update({actual: between, predicted: between})
-        self.labels = [NONE] * (confused.pop(NONE, None) is not None)
-        self.labels += [one for one, _ in confused.most_common()]
-        self._most = max(self.counts.values(), default=1)
+        evaluation, counts = selection.evaluation, selection.counts
+        self.counts, self.labels = counts.cells, counts.classes
+        self._most = next(iter(self.counts.values()), 1)
         for header in self._headers:
             header.names = [class_name(evaluation, one) for one in self.labels]
             header.show()

@@ -1,5 +1,6 @@
 """Boxes, labels and a classifier's bars, drawn onto BGR pixels."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -84,18 +85,23 @@ def _tint(picture: Array, rect: Rect, colour: Bgr, share: float = 0.2) -> None:
 
 
 def _outline(picture: Array, rect: Rect, colour: Bgr, stroke: int, dash: int) -> None:
-    """Centred on the box's edge. Dashes alternate with dark, so they show on any ground."""
+    """Centred on the box's edge."""
     x1, y1, x2, y2 = _grown(rect, stroke // 2)
-    across = ((x1, y1, x2, y1 + stroke), (x1, y2 - stroke, x2, y2))
-    down = ((x1, y1, x1 + stroke, y2), (x2 - stroke, y1, x2, y2))
-    for side in (*across, *down):
-        area = _area(picture, *side)
-        if not dash:
-            area[:] = colour
-            continue
-        start, line = (x1, area) if side in across else (y1, area.swapaxes(0, 1))
-        gap = (np.arange(line.shape[1]) - min(start, 0)) % (2 * dash) > dash
-        line[:] = np.array([colour, _DARK], np.uint8)[gap.view(np.uint8)]
+    line, period = _line(colour, dash, max(picture.shape[:2])), 2 * dash or 1
+    across, down = line[-min(x1, 0) % period :], line[-min(y1, 0) % period :, None]
+    for y in (y1, y2 - stroke):
+        area = _area(picture, x1, y, x2, y + stroke)
+        area[:] = across[: area.shape[1]]
+    for x in (x1, x2 - stroke):
+        area = _area(picture, x, y1, x + stroke, y2)
+        area[:] = down[: len(area)]
+
+
+@lru_cache(maxsize=64)
+def _line(colour: Bgr, dash: int, length: int) -> Array:
+    """Dashes alternate with dark, so they show on any ground."""
+    gaps = np.arange(length + 2 * dash) % (2 * dash or 1) > dash
+    return np.array([colour, _DARK], np.uint8).take(gaps.view(np.uint8), axis=0)
 
 
 def _caption(mark: Mark, style: Style) -> str | None:

@@ -1,5 +1,6 @@
 """What a set of filters leaves of a run, or of two compared runs, and how much of it there is."""
 
+from collections import Counter
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from edgeviewer.core.objects import Array
 from edgeviewer.metrics.changes import Changes
-from edgeviewer.metrics.errors import ErrorKind
+from edgeviewer.metrics.errors import NONE, ErrorKind
 from edgeviewer.metrics.findings import Objects
 from edgeviewer.runs import filters
 from edgeviewer.runs.comparison import Comparison
@@ -31,6 +32,7 @@ class Counts(NamedTuple):
     suspect: int
     cells: dict[tuple[int, int], int]  # of the confusion matrix, fullest first
     confused: dict[tuple[int, int], int]  # those between two classes
+    classes: list[int]  # the matrix's: no match, and then the most confused first
 
 
 class Selection:
@@ -97,4 +99,12 @@ class Selection:
         objects = filters.objects(self.evaluation, wanted.without_errors(), threshold, stars)
         kinds = {kind: int((objects.kinds == kind).sum()) for kind in ErrorKind}
         confused = objects.where(objects.kinds == ErrorKind.CLASS).confusions()
-        return Counts(kinds, int(objects.suspect.sum()), objects.confusions(), confused)
+        cells, muddle = objects.confusions(), Counter[int]()
+        for (actual, predicted), count in cells.items():
+            between = count if actual != predicted and NONE not in (actual, predicted) else 0
+            muddle[actual] += between
+            muddle[predicted] += between
+        classes = [NONE] * (muddle.pop(NONE, None) is not None) + [
+            one for one, _ in muddle.most_common()
+        ]
+        return Counts(kinds, int(objects.suspect.sum()), cells, confused, classes)

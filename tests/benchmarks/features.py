@@ -36,14 +36,14 @@ def three_ways(title, command, call, in_window):
 
 def with_a_run(pictures):
     run = state.evaluation.run.path
-    state.set_filter(name=pictures)
+    watched(lambda: state.set_filter(name=pictures))
     three_ways(
         f"{len(state.visible)} PNG",
         ("export", run, "-o", fresh(), "--name", pictures),
         f"export({run!r}, {fresh()!r}, images={state.visible.tolist()})",
         choosing(commands.export_png.trigger, fresh()),
     )
-    state.set_filter(name="")
+    watched(lambda: state.set_filter(name=""))
     three_ways(
         "report",
         ("export", run, "-o", fresh(".html")),
@@ -55,7 +55,7 @@ def with_a_run(pictures):
     looks |= {"next": commands.next.trigger, "slider": lambda: panels.viewer.slider.setValue(1)}
     gaps = {name: watched(look)[1] for name, look in looks.items()}
     print("  longest gap, ms:", ", ".join(f"{name} {gap:.0f}" for name, gap in gaps.items()))
-    state.set_style(threshold=0.25)
+    watched(lambda: state.set_style(threshold=0.25))
     three_ways(
         "compare",
         ("compare", run, run),
