@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError
 from edgeviewer.core.objects import Detections, PerImage
-from edgeviewer.metrics.changes import changes
+from edgeviewer.metrics.changes import agreement, changes
 from support import models
 from support.files import cli, coco, write
 
@@ -19,7 +19,7 @@ def found(*rows):
 
 
 @pytest.mark.parametrize(
-    ("after", "kind", "agreement"),
+    ("after", "kind", "share"),
     [
         ([(0, 0, 10, 10, 0, 0.8)], "same", 1),
         ([], "lost", 0),
@@ -28,10 +28,17 @@ def found(*rows):
         ([(0, 0, 10, 10, 0, 0.4)], "rescored", 0.5),
     ],
 )
-def test_what_became_of_an_object(after, kind, agreement):
+def test_what_became_of_an_object(after, kind, share):
     table = changes(found((0, 0, 10, 10, 0, 0.8)), found(*after), 0.25)
     assert {name: count for name, count in table.counts().items() if count} == {kind: 1}
-    assert table.agreement == pytest.approx(agreement)
+    assert table.agreement == pytest.approx(share)
+
+
+@pytest.mark.parametrize(("score", "has_boxes"), [(0, True), (0, False), (-2.5, False)])
+def test_answers_without_a_positive_score_can_still_disagree(score, has_boxes):
+    cat, dog = (found((0, 0, 9, 9, label, score)).rows for label in (0, 1))
+    shares = [agreement([cat, cat], other, has_boxes) for other in ([cat, cat], [cat, dog])]
+    assert shares == [1, 0.5]
 
 
 def test_slipping_across_the_threshold_is_no_loss():

@@ -37,7 +37,10 @@ class Changes(NamedTuple):
     @property
     def agreement(self) -> float:
         """1 where both sides are identical, 0 where they have nothing in common."""
-        return float(1 - self.damage.sum() / self.weights.sum()) if len(self.weights) else 1.0
+        if total := self.weights.sum():
+            return float(1 - self.damage.sum() / total)
+        # With every score at zero, objects count alike.
+        return float(np.mean(self.kinds == Change.SAME)) if len(self.kinds) else 1.0
 
     def counts(self) -> dict[str, int]:
         return {kind.name.lower(): int((self.kinds == kind).sum()) for kind in Change}
@@ -51,9 +54,8 @@ def top_answers(found: PerImage[Detections]) -> PerImage[Detections]:
     """A classifier's first answers as objects that fill the image; the others never count."""
     first = np.diff(found.images, prepend=-1) != 0
     boxes = np.tile([0.0, 0, 1, 1], (len(first), 1))
-    return PerImage(
-        Detections(boxes, found.rows.labels, np.where(first, found.rows.scores, -1)), found.images
-    )
+    scores = np.where(first, found.rows.scores.clip(min=0), -1)  # logits may be negative
+    return PerImage(Detections(boxes, found.rows.labels, scores), found.images)
 
 
 def _pair_up(
