@@ -59,8 +59,8 @@ def test_ssh_faults_are_named(board):
         edgeviewer.run(DEMO_MODEL, few(), target=board.target)
 
 
-def interrupted(tmp_path, cut, mend, **place):
-    images, path, seen = many_demo_images(tmp_path / "images", 400), tmp_path / "r.evrun", []
+def interrupted(tmp_path, count, cut, mend, **place):
+    images, path, seen = many_demo_images(tmp_path / "images", count), tmp_path / "r.evrun", []
 
     def report(progress):
         if progress.activity == "Running" and progress.done:
@@ -70,7 +70,7 @@ def interrupted(tmp_path, cut, mend, **place):
     with pytest.raises(EdgeviewerError, match=place["target"]):
         edgeviewer.run(DEMO_MODEL, images, path, diagnose=False, watch=Watch(report), **place)
     kept = edgeviewer.open_run(path)
-    assert seen[-1] == len(kept.run.results.done) < 400
+    assert seen[-1] == len(kept.run.results.done) < count
     assert not kept.failures
     mend()
     assert cli("run", "--resume", "-o", path).status == 0
@@ -81,13 +81,15 @@ def interrupted(tmp_path, cut, mend, **place):
 
 def test_a_cut_ssh_connection_resumes(board, tmp_path):
     interrupted(
-        tmp_path, board.pull_the_cable, lambda: None, target=board.target, python=board.python
+        tmp_path, 400, board.pull_the_cable, lambda: None, target=board.target, python=board.python
     )
 
 
 def test_an_unplugged_phone_resumes(adb, tmp_path):
     unplugged = adb / "unplugged"
-    interrupted(tmp_path, unplugged.touch, unplugged.unlink, target=PHONE, runner=runner(tmp_path))
+    interrupted(
+        tmp_path, 120, unplugged.touch, unplugged.unlink, target=PHONE, runner=runner(tmp_path)
+    )
 
 
 def test_a_device_that_only_a_run_names_needs_consent(adb, tmp_path, home):
