@@ -2,9 +2,10 @@
 
 import json
 import os
+import sys
 
 from inputs import MODELS, repeated_coco128
-from measure import EDGEVIEWER, alternate, measure, report
+from measure import EDGEVIEWER, HERE, alternate, measure, report
 
 _YOLO_VAL = """
 import sys, ultralytics
@@ -47,12 +48,15 @@ def ultralytics(folder):
         ours = (*EDGEVIEWER, "run", model, images, "--json")
         measure(*ours, "--backend", "fastest", "--limit", 128)
         theirs = (os.environ["EDGEVIEWER_PEERS"], "-c", _YOLO_VAL, model, data, size, folder)
+        bare = (sys.executable, HERE / "bare_inference.py", model, 1024)
         results = alternate(
+            bare=lambda bare=bare: float(measure(*bare).output),
             theirs=lambda theirs=theirs: measure(*theirs),
             default=lambda ours=ours: measure(*ours),
             fastest=lambda ours=ours: measure(*ours, "--backend", "fastest"),
         )
         peer = results.pop("theirs")
+        report(f"inference alone at {size}", results.pop("bare"), peer.seconds, "yolo val")
         for name, one in results.items():
             said = json.loads(one.output)
             note = (
