@@ -46,6 +46,11 @@ def measure(*command):
     return Measured(time.perf_counter() - started, sum(peaks.values()) / 1024, output)
 
 
+def bare_inference(model, count):
+    """The seconds of so many inferences, without starting or loading."""
+    return float(measure(sys.executable, HERE / "bare_inference.py", model, count).output)
+
+
 def alternate(**contenders):
     """The median of each, taking turns so that a busy moment hits all alike."""
     rounds = [{name: one() for name, one in contenders.items()} for _ in range(ROUNDS)]

@@ -2,10 +2,10 @@
 
 import json
 import os
-import sys
+from functools import partial
 
 from inputs import MODELS, repeated_coco128
-from measure import EDGEVIEWER, HERE, alternate, measure, report
+from measure import EDGEVIEWER, alternate, bare_inference, measure, report
 
 _YOLO_VAL = """
 import sys, ultralytics
@@ -48,9 +48,8 @@ def ultralytics(folder):
         ours = (*EDGEVIEWER, "run", model, images, "--json")
         measure(*ours, "--backend", "fastest", "--limit", 128)
         theirs = (os.environ["EDGEVIEWER_PEERS"], "-c", _YOLO_VAL, model, data, size, folder)
-        bare = (sys.executable, HERE / "bare_inference.py", model, 1024)
         results = alternate(
-            bare=lambda bare=bare: float(measure(*bare).output),
+            bare=partial(bare_inference, model, 1024),
             theirs=lambda theirs=theirs: measure(*theirs),
             default=lambda ours=ours: measure(*ours),
             fastest=lambda ours=ours: measure(*ours, "--backend", "fastest"),

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import peers
 from inputs import MODELS, large_coco, nearly_finished, plain_folder, repeated_coco128, train_sized
-from measure import EDGEVIEWER, HERE, alternate, measure, report
+from measure import EDGEVIEWER, HERE, alternate, bare_inference, measure, report
 
 YOLO = MODELS / "agpl_ultralytics/yolov8n_320.onnx"
 _BARE_HOTCOCO = """
@@ -44,7 +44,7 @@ def run(folder):
         return measure(*EDGEVIEWER, "run", YOLO, images)
 
     results = alternate(
-        bare=lambda: float(measure(sys.executable, HERE / "bare_inference.py", YOLO, 1024).output),
+        bare=partial(bare_inference, YOLO, 1024),
         first=first_time,
         command=lambda: measure(*EDGEVIEWER, "run", YOLO, images),
         api=lambda: measure(
