@@ -46,9 +46,20 @@ def open_dataset(
     limit: int | None = None,
     images: PathLike | None = None,
     exif: Exif = "auto",
+    pixel_range: tuple[float, float] | None = None,
+    allow_outside: bool = False,
 ) -> Dataset:
     """Its `notes` list every repair and skip."""
-    return datasets.open_dataset(DatasetRequest(Path(path), split, limit, _path(images), exif))
+    request = DatasetRequest(
+        Path(path),
+        split=split,
+        limit=limit,
+        images=_path(images),
+        exif=exif,
+        pixel_range=pixel_range,
+        allow_outside=allow_outside,
+    )
+    return datasets.open_dataset(request)
 
 
 def _opened(dataset: PathLike | Dataset) -> Dataset:

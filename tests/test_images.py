@@ -61,11 +61,9 @@ def test_exif_rotation_agrees_with_pillow(tmp_path, orientation, suffix):
 @pytest.mark.parametrize(("size", "box"), [((20, 40), [12, 0, 8, 16]), ((40, 20), [0, 0, 16, 8])])
 def test_labels_decide_whether_rotation_applies(tmp_path, size, box):
     marked(tmp_path / "a.jpg", 6)
-    sample = edgeviewer.open_dataset(
-        write(tmp_path, {"labels.json": coco([box], size=size)})
-    ).sample(0)
-    x1, y1, x2, y2 = sample.truth.boxes[0].astype(int)
-    assert read_image(sample.path, sample.turned)[y1:y2, x1:x2].min() > 200
+    dataset = edgeviewer.open_dataset(write(tmp_path, {"labels.json": coco([box], size=size)}))
+    x1, y1, x2, y2 = dataset.truth.rows.boxes[0].astype(int)
+    assert dataset.image(0).read()[y1:y2, x1:x2].min() > 200
     assert edgeviewer.open_dataset(tmp_path, exif="ignore").sizes.tolist() == [[40, 20]]
 
 

@@ -38,6 +38,11 @@ images = click.option("--images", type=PATH, help="The images' folder, if it is 
 threshold = click.option(
     "--threshold", type=click.FloatRange(0, 1), default=0.25, help="The lowest score that counts."
 )
+allow_outside = click.option(
+    "--allow-outside",
+    is_flag=True,
+    help="Follow paths in a spec or label file that leave its own folder.",
+)
 labels = click.option("--labels", type=PATH, help="Class names, one a line.")
 scoring = _group(
     click.option(
@@ -57,6 +62,14 @@ dataset = _group(
     click.option(
         "--box-layout", type=choice("xywh", "xyxy", "cxcywh"), help="Of boxes in text files."
     ),
+    click.option(
+        "--pixel-range",
+        type=float,
+        nargs=2,
+        metavar="LOW HIGH",
+        help="Black and white in images deeper than eight bits. Default: found from the images.",
+    ),
+    allow_outside,
 )
 BACKEND = "RUNTIME[:DEVICE,...]"
 model_without_backend = _group(
@@ -136,7 +149,14 @@ def dataset_request(path: Path, given: Options) -> "DatasetRequest":
     from edgeviewer.core.dataset import DatasetRequest
 
     return DatasetRequest(
-        path, *(given[name] for name in ("split", "limit", "images", "exif", "box_layout"))
+        path,
+        split=given["split"],
+        limit=given["limit"],
+        images=given["images"],
+        exif=given["exif"],
+        box_layout=given["box_layout"],
+        pixel_range=given["pixel_range"],
+        allow_outside=given["allow_outside"],
     )
 
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.core.files import native, storable
+from edgeviewer.core.images import ImageFile
 from edgeviewer.core.objects import Array, PerImage, Task, Truth
 
 Protocol = Literal["coco", "voc07", "voc12", "topk"]
@@ -22,6 +23,8 @@ class DatasetRequest(Struct, frozen=True):
     exif: Exif = "auto"
     box_layout: BoxLayout | None = None
     only: tuple[Path, ...] = ()
+    pixel_range: tuple[float, float] | None = None  # found from the images unless it is stated
+    allow_outside: bool = False  # consent to follow paths that leave the dataset
 
 
 class Note(Struct, frozen=True):
@@ -30,15 +33,6 @@ class Note(Struct, frozen=True):
     kind: str
     file: str
     detail: str = ""
-
-
-class Sample(Struct, frozen=True):
-    """One image. `turned` says whether its EXIF rotation applies."""
-
-    id: Identifier
-    path: Path
-    turned: bool
-    truth: Truth
 
 
 class Dataset(Struct, frozen=True, eq=False, kw_only=True):
@@ -61,6 +55,8 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
     truth: PerImage[Truth]
     one_based: bool  # the files number pixels from 1; `truth` is already shifted
     notes: list[Note]
+    pixel_range: tuple[float, float] | None = None  # for images deeper than eight bits
+    unread_labels: str = ""  # says which label files were seen but not understood
 
     def __len__(self) -> int:
         return len(self.files)
@@ -82,6 +78,5 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
     def path(self, index: int) -> Path:
         return self.root / native(self.files[index])
 
-    def sample(self, index: int) -> Sample:
-        turned = bool(self.turned[index])
-        return Sample(self.ids[index], self.path(index), turned, self.truth.of(index))
+    def image(self, index: int) -> ImageFile:
+        return ImageFile(self.path(index), bool(self.turned[index]), self.pixel_range)

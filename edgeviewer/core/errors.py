@@ -21,6 +21,13 @@ class ConsentNeededError(EdgeviewerError):
     """`source` is code that was not run; asking again with `allow_code` runs it."""
 
 
+class OutsideFileError(EdgeviewerError):
+    """`source` lies outside the folder of the file that names it, and was not read.
+
+    Asking again with `allow_outside` reads it.
+    """
+
+
 class UnknownFamilyError(EdgeviewerError):
     """The model runs, but no decoder knows its outputs."""
 

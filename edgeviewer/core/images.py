@@ -47,6 +47,25 @@ class Header(NamedTuple):
         return self.stored_size[::-1] if self.orientation in (5, 6, 7, 8) else self.stored_size
 
 
+class ImageFile(NamedTuple):
+    """An image's file, with the way in which its dataset reads it.
+
+    `turned` says whether its EXIF rotation applies. `pixel_range` holds the samples that become
+    black and white where the file is deeper than eight bits.
+    """
+
+    path: Path
+    turned: bool = True
+    pixel_range: tuple[float, float] | None = None
+
+    def exists(self) -> bool:
+        return self.path.is_file()
+
+    def read(self, enough: int | None = None) -> Array:
+        """Return the pixels as `read_image` does."""
+        return read_image(self.path, self.turned, enough)
+
+
 def read_header(path: str | Path) -> Header:
     with reading(path), open(path, "rb") as file:  # noqa: PTH123
         return _parse_header(file, path)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -11,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPalette
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu, QToolButton, QWidget
 from superqt import QFlowLayout
 
-from edgeviewer.core.images import read_image
+from edgeviewer.core.images import ImageFile
 from edgeviewer.core.objects import Outcome
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.state import State
@@ -36,8 +35,8 @@ _SWITCH_TITLES = {
 }
 
 
-def _thumbnail(path: Path, turned: bool) -> QImage:
-    image = read_image(path, turned, enough=_SIDE)
+def _thumbnail(file: ImageFile) -> QImage:
+    image = file.read(enough=_SIDE)
     shrink = min(1, _SIDE / min(image.shape[:2]), 4 * _SIDE / max(image.shape[:2]))
     size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
     return as_qimage(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
@@ -78,7 +77,7 @@ class _RowPainter(CellPainter):
             area.left() + 10, area.top() + 4, (area.height() - 8) * 1.35, area.height() - 8
         )
         painter.fillRect(slot, QColor(colours.raised))
-        if thumbnail := self._thumbnails.get(dataset.path(image), bool(dataset.turned[image])):
+        if thumbnail := self._thumbnails.get(dataset.image(image)):
             source = QRectF(thumbnail.rect())
             cut = QRectF(
                 source.topLeft(),

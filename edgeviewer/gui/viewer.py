@@ -1,12 +1,10 @@
 """The canvas with its controls, showing the state's current image."""
 
-from pathlib import Path
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QSlider, QStackedWidget
 
 from edgeviewer.core.files import storable
-from edgeviewer.core.images import read_image
+from edgeviewer.core.images import ImageFile
 from edgeviewer.core.objects import Mark
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.canvas import Canvas
@@ -44,7 +42,7 @@ class Viewer(QFrame):
     def __init__(self, state: State, tasks: Tasks, theme: Theme, actions: Actions) -> None:
         super().__init__()
         self._state, self._tasks = state, tasks
-        self._shown: tuple[Path, bool] | None = None
+        self._shown: ImageFile | None = None
         self.canvas, self.second_canvas = Canvas(theme), Canvas(theme)
         self._titles = ShortLabel("muted"), ShortLabel("muted")
         self._second_side = frame(column(self._titles[1], self.second_canvas))
@@ -115,11 +113,10 @@ class Viewer(QFrame):
         self._zoom.setText(f"{self.canvas.view.zoom:.0%}" if self._shown else "")
 
     @property
-    def _wanted(self) -> tuple[Path, bool] | None:
+    def _wanted(self) -> ImageFile | None:
         if not self._state.evaluation or self._state.image is None:
             return None
-        sample = self._state.evaluation.dataset.sample(self._state.image)
-        return sample.path, sample.turned
+        return self._state.evaluation.dataset.image(self._state.image)
 
     def _load(self) -> None:
         state, wanted = self._state, self._wanted
@@ -140,12 +137,12 @@ class Viewer(QFrame):
             # One at a time: a held arrow key then skips images instead of queueing them.
             self._tasks.start(
                 _LOAD,
-                lambda watch: Pyramid(read_image(*wanted)),
+                lambda watch: Pyramid(wanted.read()),
                 lambda pyramid: self._loaded(wanted, pyramid, ""),
                 lambda error: self._loaded(wanted, None, storable(str(error))),
             )
 
-    def _loaded(self, image: tuple[Path, bool], pyramid: Pyramid | None, message: str) -> None:
+    def _loaded(self, image: ImageFile, pyramid: Pyramid | None, message: str) -> None:
         self._shown = image
         for canvas in (self.canvas, self.second_canvas):
             canvas.show_image(pyramid, message)

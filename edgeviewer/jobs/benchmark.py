@@ -44,7 +44,7 @@ def usable_backends(model: ModelRequest, present: list[Availability]) -> list[Ba
 def sample_images(dataset: Dataset, count: int = SAMPLE_IMAGES) -> list[int]:
     readable = np.flatnonzero(dataset.sizes.min(axis=1) > 0)
     readable = readable[np.linspace(0, len(readable) - 1, min(count, len(readable))).astype(int)]
-    if not (present := [index for index in readable.tolist() if dataset.path(index).is_file()]):
+    if not (present := [index for index in readable.tolist() if dataset.image(index).exists()]):
         raise EdgeviewerError(
             dataset.source, "has no image that can be read", "See its dataset check."
         )

@@ -14,7 +14,6 @@ from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError, writing
 from edgeviewer.core.files import read_bytes, refuse_existing
-from edgeviewer.core.images import read_image
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.outputs import check_run_output
@@ -75,7 +74,7 @@ def _export(request: tuple[ModelRequest, Dataset, Path], channel: Channel) -> in
         channel.watch.check()
         channel.watch.report(Progress("Writing the inputs", index, len(dataset)))
         try:
-            picture, _ = fit(read_image(dataset.path(index), dataset.turned[index]), pipeline.spec)
+            picture, _ = fit(dataset.image(index).read(), pipeline.spec)
         except EdgeviewerError as error:
             errors[index] = str(error)
             continue

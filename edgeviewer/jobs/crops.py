@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.images import encoded, read_image
+from edgeviewer.core.images import encoded
 from edgeviewer.core.objects import Array, Mark
 from edgeviewer.jobs.watch import Watch, map_ahead, usable_cores
 from edgeviewer.metrics.findings import Objects
@@ -23,7 +23,7 @@ def framing(evaluation: Evaluation, image: int, mark: Mark | None = None) -> Fra
     dataset = evaluation.dataset
     box = mark.box if mark and evaluation.task == "detect" else None
     size = tuple(dataset.sizes[image].tolist())
-    return Framing(dataset.path(image), bool(dataset.turned[image]), size, box)
+    return Framing(dataset.image(image), size, box)
 
 
 def mark_of(evaluation: Evaluation, objects: Objects, position: int, threshold: float) -> Mark:
@@ -37,7 +37,7 @@ def mark_of(evaluation: Evaluation, objects: Objects, position: int, threshold: 
 
 def crops_of(evaluation: Evaluation, image: int, marks: list[Mark]) -> Iterator[Array]:
     """The image's own pixels, with nothing drawn on them."""
-    pixels = read_image(evaluation.dataset.path(image), evaluation.dataset.turned[image])
+    pixels = evaluation.dataset.image(image).read()
     limit = np.array(pixels.shape[1::-1])
     for mark in marks:
         x1, y1 = low = np.clip(np.floor(mark.box[:2]), 0, limit - 1).astype(int)

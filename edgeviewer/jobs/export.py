@@ -12,7 +12,7 @@ import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import Content, native, write_bytes
-from edgeviewer.core.images import encoded, read_image
+from edgeviewer.core.images import encoded
 from edgeviewer.core.objects import Array, Mark
 from edgeviewer.datasets.tree import stem_of
 from edgeviewer.jobs import crops, tables, timings
@@ -116,7 +116,7 @@ def picture_names(files: list[str]) -> list[str]:
 def annotated(evaluation: Evaluation | Compared, index: int, style: Style) -> Array:
     """The image at full resolution, with its overlay."""
     run = _first(evaluation)
-    image, pictures = read_image(run.dataset.path(index), run.dataset.turned[index]), []
+    image, pictures = run.dataset.image(index).read(), []
     sources = evaluation.sources if isinstance(evaluation, Compared) else (evaluation,)
     for source in sources:
         pictures.append(picture := image.copy() if sources[1:] else image)

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections, PerImage
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.prepare import prepare
@@ -117,7 +116,7 @@ class _Judge:
                 return _Fitted(
                     image,
                     *fit(
-                        read_image(self._dataset.path(image), self._dataset.turned[image]),
+                        self._dataset.image(image).read(),
                         self._reference.spec,
                     ),
                 )

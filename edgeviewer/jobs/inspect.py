@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import Dataset
-from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
@@ -66,8 +65,7 @@ def _inspect(request: _Question, channel: Channel) -> Inspection:
         pipeline, record = prepare(model, dataset, pool, channel.watch)
     if dataset is None or request.preview_image is None:
         return Inspection(model.path, record, None)
-    sample = dataset.sample(request.preview_image)
-    image = read_image(sample.path, sample.turned)
+    image = dataset.image(request.preview_image).read()
     picture, placement = fit(image, pipeline.spec)
     mapping = map_classes(pipeline.spec, dataset.classes)
     found = pipeline.finish(pipeline.decode([image])[0], mapping)

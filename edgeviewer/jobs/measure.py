@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Detections
 from edgeviewer.core.processes import peak_memory
 from edgeviewer.jobs.engine import Channel
@@ -80,7 +79,7 @@ def measure(request: MeasureRequest, channel: Channel) -> Measurement:
 
 
 def _feeds(pipeline: Pipeline, dataset: Dataset, image: int, batch: int) -> Tensors:
-    picture, _ = fit(read_image(dataset.path(image), dataset.turned[image]), pipeline.spec)
+    picture, _ = fit(dataset.image(image).read(), pipeline.spec)
     return pipeline.feeder([picture] * batch)
 
 

@@ -14,7 +14,6 @@ from edgeviewer.core import VERSION
 from edgeviewer.core.dataset import Dataset, Protocol
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
 from edgeviewer.core.files import storable
-from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections, PerImage
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.prepare import prepare
@@ -64,11 +63,12 @@ class ImageWorker(NamedTuple):
             ]
 
     def _read(self, index: int) -> Array:
-        image = read_image(path := self.dataset.path(index), self.dataset.turned[index])
+        file = self.dataset.image(index)
+        image = file.read()
         known, size = tuple(self.dataset.sizes[index].tolist()), image.shape[1::-1]
         if self.dataset.task == "detect" and all(known) and size != known:
             cause = "is {}×{} now, but its labels were read for {}×{}".format(*size, *known)
-            raise EdgeviewerError(path, cause, "Open the dataset again, and start a new run.")
+            raise EdgeviewerError(file.path, cause, "Open the dataset again, and start a new run.")
         return image
 
     def _answer(self, indexes: list[int], alone: bool) -> list[Answer]:

@@ -136,5 +136,5 @@ def _probe_images(dataset: Dataset | None) -> list[Array]:
     if dataset:
         for index in np.flatnonzero(dataset.sizes.all(axis=1))[:_PROBE_IMAGES].tolist():
             with suppress(EdgeviewerError):
-                images.append(read_image(dataset.path(index)))
+                images.append(dataset.image(index).read())
     return images or [read_image(min((DEMO_DATASET / "images").iterdir()))]

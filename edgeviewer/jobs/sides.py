@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array
 from edgeviewer.datasets.tensor_files import TensorFiles, Wanted
 from edgeviewer.models.pipeline import Pipeline
@@ -75,7 +74,7 @@ def image_inputs(dataset: Dataset, limit: int) -> Iterator[Input]:
         yield Input(
             index,
             PurePosixPath(dataset.files[index]).stem,
-            read_image(dataset.path(index), dataset.turned[index]),
+            dataset.image(index).read(),
         )
 
 

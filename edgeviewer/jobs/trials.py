@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from edgeviewer.core import codec
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
-from edgeviewer.core.images import read_image
 from edgeviewer.core.objects import Array, Detections, Truth
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.metrics.fit import Fit, labelled_fit, unlabelled_fit
@@ -33,18 +32,16 @@ class Example(NamedTuple):
 
 def load_example(dataset: Dataset, index: int) -> Example | None:
     """Large photos are reduced, because a few dozen are held at once."""
-    sample = dataset.sample(index)
+    truth = dataset.truth.of(index)
     try:
-        image = read_image(sample.path, sample.turned)
+        image = dataset.image(index).read()
     except EdgeviewerError:
         return None
     height, width = image.shape[:2]
     if (shrink := _LONGEST_SIDE / max(height, width)) >= 1:
-        return Example(image, sample.truth)
+        return Example(image, truth)
     size = (max(1, round(width * shrink)), max(1, round(height * shrink)))
-    return Example(
-        cv2.resize(image, size), replace(sample.truth, boxes=sample.truth.boxes * shrink)
-    )
+    return Example(cv2.resize(image, size), replace(truth, boxes=truth.boxes * shrink))
 
 
 class Trials:

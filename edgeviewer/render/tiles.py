@@ -1,12 +1,11 @@
 """Square pictures of an image or of one object, for grids and contact sheets."""
 
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeviewer.core.images import read_image
+from edgeviewer.core.images import ImageFile
 from edgeviewer.core.objects import Array, Mark, Task
 from edgeviewer.render import overlay
 from edgeviewer.render.overlay import View
@@ -19,8 +18,7 @@ _CONTEXT, _LEAST_EXTENT = 1.3, 32
 class Framing(NamedTuple):
     """Without a `box`, the whole image."""
 
-    path: Path
-    turned: bool
+    image: ImageFile
     size: tuple[int, int]
     box: tuple[float, float, float, float] | None = None
 
@@ -41,7 +39,7 @@ def load_tile(framing: Framing, side: int, ground: Bgr) -> Tile:
     view = View(
         zoom, ((side - (x1 + x2) * zoom) / 2, (side - (y1 + y2) * zoom) / 2), 1, framing.size
     )
-    image = read_image(framing.path, framing.turned, math.ceil(min(framing.size) * zoom))
+    image = framing.image.read(math.ceil(min(framing.size) * zoom))
     reduced = view._replace(zoom=zoom * max(framing.size[0], 1) / image.shape[1])
     return Tile(Pyramid(image).render((side, side), reduced, ground), view)
 

@@ -62,6 +62,8 @@ class _Origin(Struct):
     protocol: Protocol
     root: Path
     one_based: bool
+    pixel_range: tuple[float, float] | None = None
+    unread_labels: str = ""
 
 
 class _Details(Struct):
