@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -13,6 +13,7 @@ from PIL import ExifTags, Image
 from edgeviewer.core.errors import EdgeviewerError, reading
 from edgeviewer.core.files import read_bytes
 from edgeviewer.core.objects import Array
+from edgeviewer.core.pixel_range import SIXTEEN_BITS, PixelRange, suitable_range, to_eight_bits
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 MAX_PIXELS = 400_000_000
@@ -41,6 +42,7 @@ class Header(NamedTuple):
     stored_size: tuple[int, int]
     orientation: int
     format: str | None
+    deep: bool = False
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -63,7 +65,7 @@ class ImageFile(NamedTuple):
 
     def read(self, enough: int | None = None) -> Array:
         """Return the pixels as `read_image` does."""
-        return read_image(self.path, self.turned, enough)
+        return read_image(self.path, self.turned, enough, self.pixel_range)
 
 
 def read_header(path: str | Path) -> Header:
@@ -76,17 +78,48 @@ def _parse_header(file: IO[bytes], path: str | Path) -> Header:
         with Image.open(file, formats=_FORMATS) as image:
             # A TIFF has no "exif" entry: both libraries turn it upright themselves.
             exif: Mapping[int, int] = image.getexif() if "exif" in image.info else {}
-            return Header(image.size, exif.get(ExifTags.Base.Orientation, 1), image.format)
+            deep = image.mode in ("I", "F") or ";16" in f"{image.mode} {image.tile}"
+            return Header(image.size, exif.get(ExifTags.Base.Orientation, 1), image.format, deep)
     except (OSError, SyntaxError, ValueError) as error:
         cause = "is damaged, or not a JPEG, PNG, BMP, WebP or TIFF image"
         raise EdgeviewerError(path, cause, _FIX) from error
 
 
-def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Array:
+def read_image(
+    path: Path,
+    turned: bool = True,
+    enough: int | None = None,
+    pixel_range: PixelRange | None = None,
+) -> Array:
     """[height, width, 3]. `turned` applies the EXIF rotation; alpha is dropped.
 
     With `enough`, a JPEG may come back smaller, but with at least so many pixels on each side.
     """
+    pixels, header = _decode(path, enough)
+    pixels = _as_bgr_bytes(pixels, pixel_range)
+    if turned and header.orientation in (5, 6, 7, 8):
+        pixels = cv2.transpose(pixels)
+    if turned and header.orientation in _MIRROR:
+        pixels = cv2.flip(pixels, _MIRROR[header.orientation])
+    return pixels
+
+
+def find_pixel_range(files: Sequence[ImageFile]) -> PixelRange | None:
+    """Return the samples that become black and white, or None if no sampled file is deep."""
+
+    def deep_images() -> Iterator[Array]:
+        for index in np.linspace(0, len(files) - 1, min(len(files), 32)).round():
+            try:
+                pixels, header = _decode(files[int(index)].path, None)
+            except EdgeviewerError:
+                continue
+            if header.deep:
+                yield pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
+
+    return suitable_range(deep_images())
+
+
+def _decode(path: Path, enough: int | None) -> tuple[Array, Header]:
     data = read_bytes(path)
     header = _parse_header(io.BytesIO(data), path)
     width, height = header.stored_size
@@ -94,7 +127,7 @@ def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Ar
         cause = f"has {width}×{height} pixels, above the limit of {MAX_PIXELS // 10**6} megapixels"
         raise EdgeviewerError(path, cause, "Cut it into tiles.")
     # Only this mode reads a TIFF's 32-bit samples.
-    mode = cv2.IMREAD_UNCHANGED if header.format == "TIFF" else cv2.IMREAD_COLOR
+    mode = cv2.IMREAD_UNCHANGED if header.format == "TIFF" or header.deep else cv2.IMREAD_COLOR
     if enough and header.format == "JPEG":
         mode = next(
             (flag for by, flag in _REDUCED.items() if min(width, height) >= by * enough), mode
@@ -110,12 +143,7 @@ def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Ar
         raise EdgeviewerError(path, "is cut short or damaged", _FIX)
     if pixels.shape[2:] == (4,) and pixels.dtype == np.uint8:  # libtiff multiplies by alpha
         pixels = cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)
-    pixels = _as_bgr_bytes(pixels)
-    if turned and header.orientation in (5, 6, 7, 8):
-        pixels = cv2.transpose(pixels)
-    if turned and header.orientation in _MIRROR:
-        pixels = cv2.flip(pixels, _MIRROR[header.orientation])
-    return pixels
+    return pixels, header
 
 
 def encoded(picture: Array, suffix: str) -> memoryview:
@@ -123,11 +151,11 @@ def encoded(picture: Array, suffix: str) -> memoryview:
     return cv2.imencode(suffix, picture, _QUICK_PNG * (suffix.lower() == ".png"))[1].data
 
 
-def _as_bgr_bytes(pixels: Array) -> Array:
+def _as_bgr_bytes(pixels: Array, pixel_range: PixelRange | None) -> Array:
     if pixels.dtype != np.uint8:
-        peak = np.nanmax(pixels)
-        full_scale = 65536 if pixels.dtype == np.uint16 or peak > 255 else 256 if peak > 1 else 1
-        pixels = np.nan_to_num(pixels * np.float32(256 / full_scale)).clip(0, 255).astype(np.uint8)
+        if pixel_range is None and pixels.dtype != np.uint16:
+            pixel_range = suitable_range([pixels])
+        pixels = to_eight_bits(pixels, pixel_range or SIXTEEN_BITS)
     return (
         cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
         if pixels.ndim == 2
