@@ -1,12 +1,18 @@
-"""Reading users' files, and writing without losing what was there."""
+"""Reading users' files, and writing without losing what was there.
+
+The reading functions take a zip for a folder: `set.zip/images/a.jpg` is a file.
+"""
 
 import hashlib
 import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
+from edgeviewer.core import archives
 from edgeviewer.core.errors import EdgeviewerError, OutputExistsError, reading, writing
 
 MAX_FILE_BYTES = 2 << 30
@@ -33,12 +39,78 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
+def on_disk(path: Path) -> Path:
+    """Return the zip that holds `path`, or else `path` itself."""
+    zipped = archives.split_at_zip(path)
+    return Path(zipped[0]) if zipped else path
+
+
+def is_file(path: str | Path) -> bool:
+    """Say whether this is a file on disk, or a member of a zip that can be read."""
+    if os.path.isfile(path):  # noqa: PTH113
+        return True
+    zipped = archives.split_at_zip(path)
+    try:
+        return zipped is not None and zipped[1] in archives.contents(zipped[0]).members
+    except EdgeviewerError:
+        return False
+
+
+def is_folder(path: str | Path) -> bool:
+    """Say whether this is a folder on disk, a zip, or a folder in a zip that can be read."""
+    if os.path.isdir(path):  # noqa: PTH112
+        return True
+    if not (zipped := archives.split_at_zip(path)):
+        return False
+    zip_path, name = zipped
+    try:
+        return not name or name in archives.contents(zip_path).folders
+    except EdgeviewerError:
+        return False
+
+
+def exists(path: str | Path) -> bool:
+    return is_file(path) or is_folder(path)
+
+
+def entries_in(folder: str | Path) -> archives.Folder:
+    """List a folder. One that is missing or closed to the user is empty."""
+    if zipped := archives.split_at_zip(folder):
+        zip_path, name = zipped
+        return archives.contents(zip_path).folders.get(name, archives.Folder([], []))
+    if "\0" in os.fspath(folder):
+        return archives.Folder([], [])
+    _, subfolders, files = next(os.walk(folder), ("", [], []))
+    return archives.Folder(subfolders, files)
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[tuple[IO[bytes], int | None]]:
+    """Give the file, and its unpacked size if it is a member of a zip."""
+    zipped = archives.split_at_zip(path)
+    if zipped and zipped[1]:
+        with archives.open_member(*zipped) as member:
+            yield member
+    else:
+        with reading(path), open(path, "rb") as file:  # noqa: PTH123
+            yield file, None
+
+
+@contextmanager
+def open_binary(path: str | Path) -> Iterator[IO[bytes]]:
+    """Give a seekable file. A failure to open or read it raises EdgeviewerError."""
+    with _opened(path) as (file, _):
+        yield file
+
+
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    with reading(path), path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size > limit:
+    with _opened(path) as (file, unpacked_size):
+        size = os.fstat(file.fileno()).st_size if unpacked_size is None else unpacked_size
+        if size > limit:
             cause = f"is larger than the limit of {limit >> 20} MiB"
             raise EdgeviewerError(path, cause, "Split it into smaller files.")
-        return file.read()
+        # A zip may understate a member's size, so no more than that is unpacked.
+        return file.read() if unpacked_size is None else file.read(unpacked_size)
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
@@ -66,7 +138,7 @@ def natural_key(name: str) -> list[str | int]:
 
 
 def blocks_of(path: Path) -> Iterator[bytes]:
-    with reading(path), path.open("rb") as file:
+    with open_binary(path) as file:
         while block := file.read(1 << 20):
             yield block
 
