@@ -24,7 +24,7 @@ MAX_EXPANSION = 200
 MAX_EXPANDED_BYTES = 256 << 20
 
 _ZIP_PART = re.compile(r"\.zip(?=[/\\]|$)", re.IGNORECASE)
-_CLIMBING_START = re.compile(r"(?:\.\./|/|[A-Za-z]:/)*")
+_CLIMBING_START = re.compile(r"^(?:\.\./|/|[A-Za-z]:/)+")
 _ENCRYPTED_FLAG = 0x1
 _UTF8_FLAG = 0x800
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # the signature, and the lengths of two fields
@@ -93,8 +93,8 @@ def _by_name(zip_path: str, entries: list[zipfile.ZipInfo]) -> dict[str, zipfile
     named = {_written_name(entry): entry for entry in entries}
     files = {name: entry for name, entry in named.items() if name and not name.endswith("/")}
     # `zip -r set.zip ../set` starts every name with `../`, which then means nothing.
-    shared = _CLIMBING_START.match(os.path.commonprefix(list(files)))
-    start = shared.end() if shared else 0
+    starts = {name.removesuffix(_CLIMBING_START.sub("", name)) for name in files}
+    start = len(starts.pop()) if len(starts) == 1 else 0
     members = {}
     for name, entry in files.items():
         parts = name[start:].split("/")
