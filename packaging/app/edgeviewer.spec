@@ -27,6 +27,7 @@ elsewhere = [
     "torch",
 ]
 unused = ["matplotlib", "mypy", "pytest", "scipy", "setuptools", "tkinter"]
+under_gpl = ["pillow_heif"]  # its wheels hold the x265 encoder
 # The quantiser finds these by adding their folders to the import path.
 by_path = collect_data_files("onnxruntime", True, includes=["transformers/*.py", "tools/*.py"])
 analysis = Analysis(
@@ -38,7 +39,7 @@ analysis = Analysis(
         *by_path,
     ],
     hiddenimports=ours,
-    excludes=elsewhere + unused,
+    excludes=elsewhere + unused + under_gpl,
     module_collection_mode={"edgeviewer": "py"},  # workers in other Pythons import these sources
 )
 program = EXE(
