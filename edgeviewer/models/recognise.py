@@ -6,7 +6,6 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from edgeviewer.core import classes
 from edgeviewer.core.errors import EdgeviewerError, UnknownFamilyError
 from edgeviewer.core.objects import Array
 from edgeviewer.models import labels
@@ -205,7 +204,9 @@ def _name_classes(
             (name, names) for name, names in beside if not count or abs(len(names) - count) < 2
         ]
         lists = [
-            (reason, names) for reason, names in lists if names and not classes.are_numbered(names)
+            (reason, names)
+            for reason, names in lists
+            if names and not labels.says_nothing(names, dataset_classes)
         ]
         if lists:
             setup = setup.with_settings({"labels": lists[0][1]}, "file", lists[0][0])
@@ -213,7 +214,9 @@ def _name_classes(
         offset = labels.offset_for(setup.spec.labels, count, numbering)
         reason = f"{count or 'an unstated number of'} classes for {len(setup.spec.labels)} names"
     else:
-        names, offset, reason = labels.guess_naming(count, numbering, dataset_classes)
+        names, offset, reason = labels.guess_naming(
+            count, numbering, dataset_classes, setup.spec.task
+        )
         setup = setup.with_settings({"labels": names}, "assumed", reason)
     if setup.source_of("class_offset") == "user":
         return setup

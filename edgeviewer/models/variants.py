@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, get_args
 
-from edgeviewer.core import classes
 from edgeviewer.core.boxes import BoxLayout
-from edgeviewer.models import labels
+from edgeviewer.models import class_numbers, labels
 from edgeviewer.models.decoders.family import Family
 from edgeviewer.models.settings import format_setting
 from edgeviewer.models.spec import (
@@ -105,16 +104,19 @@ def decoding(setup: Setup, family: Family) -> Factor:
 
 
 def numbering(setup: Setup, family: Family, dataset_classes: Sequence[str]) -> Factor:
-    spec, options = setup.spec, dict[str, Settings]()
-    if classes.are_numbered(dataset_classes):
-        first = 1 - spec.first_class_number
-        options[f"the dataset counting from {first}"] = {"first_class_number": first}
+    spec = setup.spec
+    options = class_numbers.other_readings(dataset_classes, spec)
     for offset in dict.fromkeys((0, spec.class_offset - 1, spec.class_offset + 1, -1, 1)):
         options[f"class offset {offset:+d}"] = {"class_offset": offset}
     if setup.source_of("labels") == "assumed":
         namings = labels.standard_namings(spec.class_count, family.numbering)
         own = labels.dataset_naming(spec.class_count, family.numbering, dataset_classes)
-        for naming in (*namings, *([own] if own else [])):
+        if own:
+            namings.append(own)
+        for naming in labels.sorted_namings(spec.class_count, family.numbering, dataset_classes):
+            if own is None or naming.labels != own.labels:
+                namings.append(naming)
+        for naming in namings:
             options[naming.reason] = {"labels": naming.labels, "class_offset": naming.offset}
     changes = {title: _changes(spec, option) for title, option in options.items()}
     return Factor(
