@@ -1,9 +1,11 @@
 import os
+import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 import edgeviewer
 from edgeviewer import EdgeviewerError
@@ -12,12 +14,12 @@ from support.files import coco, objects_of, write
 
 ORANGE = (200, 100, 50)
 MODES = [
-    ("1", "png bmp tif", 1, (255,) * 3),
-    ("L", "jpg png bmp tif webp", 100, (100,) * 3),
+    ("1", "png bmp tif gif pbm", 1, (255,) * 3),
+    ("L", "jpg png bmp tif webp avif gif pnm", 100, (100,) * 3),
     ("LA", "png tif", (100, 255), (100,) * 3),
     ("P", "png bmp tif", ORANGE, ORANGE),
-    ("RGB", "jpg png bmp tif webp", ORANGE, ORANGE),
-    ("RGBA", "png webp tif bmp", (*ORANGE, 128), ORANGE),
+    ("RGB", "jpg png bmp tif webp avif gif pnm", ORANGE, ORANGE),
+    ("RGBA", "png webp tif bmp avif", (*ORANGE, 128), ORANGE),
     ("CMYK", "jpg tif", (55, 155, 205, 0), ORANGE),
     ("I;16", "png tif", 32768, (128,) * 3),
     ("I", "tif", 32768, (128,) * 3),
@@ -45,12 +47,13 @@ def marked(path, orientation):
     image, exif = Image.new("RGB", (40, 20)), Image.Exif()
     image.paste((255, 255, 255), (0, 0, 16, 8))
     exif[0x0112] = orientation
-    image.save(path, exif=exif)
+    more = {"save_all": True, "append_images": [image.rotate(180)]} if path.suffix == ".mpo" else {}
+    image.save(path, exif=exif, **more)
     return path
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "avif", "mpo"])
 def test_exif_rotation_agrees_with_pillow(tmp_path, orientation, suffix):
     with Image.open(path := marked(tmp_path / f"a.{suffix}", orientation)) as image:
         upright = ImageOps.exif_transpose(image).convert("L")
@@ -67,7 +70,7 @@ def test_labels_decide_whether_rotation_applies(tmp_path, size, box):
     assert edgeviewer.open_dataset(tmp_path, exif="ignore").sizes.tolist() == [[40, 20]]
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "webp", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "webp", "tif", "avif", "gif", "ppm"])
 @pytest.mark.parametrize("share", [0, 0.02, 0.5])
 def test_a_cut_file_is_refused_by_name(tmp_path, suffix, share):
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
@@ -75,6 +78,94 @@ def test_a_cut_file_is_refused_by_name(tmp_path, suffix, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(EdgeviewerError, match=rf"cut\.{suffix}: .*damaged"):
         read_image(path)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_heic_is_turned_once(tmp_path, orientation):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    with Image.open(marked(tmp_path / "a.png", orientation)) as image:
+        upright = ImageOps.exif_transpose(image).convert("L")
+        pillow_heif.encode(
+            "RGB", image.size, image.tobytes(), tmp_path / "a.heic", exif=image.info["exif"]
+        )
+    assert read_header(tmp_path / "a.heic").upright_size == upright.size
+    assert ((read_image(tmp_path / "a.heic")[..., 1] > 127) == (np.asarray(upright) > 127)).all()
+    assert "HEIF" not in Image.OPEN
+
+
+def test_heic_without_its_reader_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    with pytest.raises(EdgeviewerError, match="pip install pillow-heif"):
+        read_image(tmp_path / "a.heic")
+
+
+@pytest.mark.parametrize("format", ["PNG", "AVIF", "GIF", "PPM", "WEBP", "TIFF"])
+def test_content_decides_the_format(tmp_path, format):
+    Image.new("RGB", (8, 4), ORANGE).save(tmp_path / "a.jpg", format)
+    assert read_image(tmp_path / "a.jpg")[1, 1, ::-1].tolist() == pytest.approx(ORANGE, abs=3)
+
+
+def test_class_folders_keep_every_format(tmp_path):
+    for name in ("cat/a.avif", "cat/b.ppm", "dog/c.gif", "dog/d.pgm", "dog/e.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.new("L", (8, 4)).save(tmp_path / name)
+    assert len(edgeviewer.open_dataset(tmp_path)) == 5
+
+
+def test_a_gif_gives_its_first_frame_whatever_follows(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    first = Image.new("RGB", (32, 32), ORANGE).quantize()
+    path = tmp_path / "a.gif"
+    first.save(path, save_all=True, append_images=[Image.fromarray(noise)], transparency=0)
+    path.write_bytes(path.read_bytes()[:-200])
+    assert (read_image(path)[..., ::-1] == ORANGE).all()
+
+
+@pytest.mark.parametrize("data", [b"P5 2 1 15\n\0\x0f", b"P2\n# a note\n2 1\n15\n0 15\n"])
+def test_a_pgm_says_which_value_is_white(tmp_path, data):
+    (tmp_path / "a.pgm").write_bytes(data)
+    assert read_image(tmp_path / "a.pgm")[0, :, 0].tolist() == [0, 255]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "webp", "tif", "avif", "gif", "ppm"])
+def test_the_hosts_pillow_settings_do_not_matter(tmp_path, monkeypatch, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.new("RGB", (64, 48), ORANGE).save(path, exif=b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    with warnings.catch_warnings(action="error"):
+        assert read_image(path).shape == (48, 64, 3)
+
+
+def test_a_damaged_exif_block_draws_no_warning(tmp_path):
+    Image.new("RGB", (8, 4)).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x09\0ab")
+    with warnings.catch_warnings(action="error"):
+        assert read_header(tmp_path / "a.jpg").upright_size == (8, 4)
+
+
+def test_reading_leaves_the_host_program_as_it_was(tmp_path):
+    script = """
+import os, pathlib, warnings, cv2, numpy
+from PIL import Image
+
+def state():
+    level = cv2.utils.logging.getLogLevel()
+    return Image.MAX_IMAGE_PIXELS, list(warnings.filters), level, dict(os.environ)
+
+before = state()
+from edgeviewer.core.images import read_image
+from edgeviewer.datasets.video import Video
+black = numpy.zeros((16, 16, 3), "u1")
+cv2.imwrite("a.jpg", black)
+writer = cv2.VideoWriter("a.avi", cv2.VideoWriter.fourcc(*"MJPG"), 5, (16, 16))
+writer.write(black)
+writer.release()
+read_image(pathlib.Path("a.jpg"))
+Video(pathlib.Path("a.avi")).advance()
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 NAMES = ["données 图片", "a b#c?%20'&"] + [os.fsdecode(b"latin-\xe9")] * (sys.platform == "linux")

@@ -3,15 +3,19 @@
 import struct
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
+from edgeviewer.core.image_header import PARSING_ERRORS
 from edgeviewer.core.objects import Array
 
 MOST_LOST = 0.02  # of a picture's area
 
 Decode = Callable[[bytes], Array]
 
+_FILLER = b"\x55"
+_SHORTEST_ZERO_RUN = 256
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 
 
@@ -31,12 +35,28 @@ def decode_padded(data: bytes, decode: Decode) -> Array:
     """Decode a file that lacks its last bytes. The lost pixels are those that padding changes."""
     length = int(len(data) * MOST_LOST) + 16
     pixels = decode(data + bytes(length))
-    other = decode(data + b"\x55" * length)
+    _check_alike(pixels, decode(data + _FILLER * length))
+    return pixels
+
+
+def check_zeros(data: bytes, pixels: Array, decode: Decode) -> None:
+    """Refuse a compressed file in which a long run of zeros has replaced part of the picture."""
+    zeros = bytes(max(int(len(data) * MOST_LOST), _SHORTEST_ZERO_RUN))
+    if zeros not in data:
+        return
+    stripped = data.rstrip(b"\0")
+    if zeros not in stripped:
+        with suppress(DamagedError, *PARSING_ERRORS):
+            decode(stripped)
+            return  # they only follow the picture
+    _check_alike(pixels, decode(data.replace(zeros, _FILLER * len(zeros))))
+
+
+def _check_alike(pixels: Array, other: Array) -> None:
     if other.shape != pixels.shape:
         raise DamagedError
     changed = np.atleast_3d(pixels != other).any(axis=2)
     check_loss(float(changed.mean()))
-    return pixels
 
 
 def mended_png(data: bytes) -> bytes:

@@ -31,7 +31,16 @@ PARSING_ERRORS = (
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TIFF_INTEGERS = {1: "B", 3: "H", 4: "I", 8: "h", 9: "i", 16: "Q"}
 _TAGS = ExifTags.Base
-_WANTED_TAGS = (_TAGS.ImageWidth, _TAGS.ImageLength, _TAGS.BitsPerSample, _TAGS.Orientation)
+_WANTED_TAGS = (
+    _TAGS.ImageWidth,
+    _TAGS.ImageLength,
+    _TAGS.BitsPerSample,
+    _TAGS.Orientation,
+    _TAGS.PhotometricInterpretation,
+    _TAGS.PlanarConfiguration,
+    _TAGS.SampleFormat,
+    _TAGS.SamplesPerPixel,
+)
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 _TRANSPOSED = (5, 6, 7, 8)
 
@@ -128,7 +137,7 @@ def _jpeg(file: IO[bytes]) -> Header | None:
 
 
 def _tiff(file: IO[bytes]) -> Header:
-    tags = _tiff_tags(file)
+    tags = tiff_tags(file)
     size = (tags[_TAGS.ImageWidth], tags[_TAGS.ImageLength])
     if tags.get(_TAGS.Orientation) in _TRANSPOSED:  # OpenCV turns a TIFF upright as it decodes
         size = size[::-1]
@@ -162,7 +171,7 @@ def _orientation(exif: bytes, xmp: bytes = b"") -> int:
     if not exif:
         return 1
     try:
-        tags = _tiff_tags(io.BytesIO(exif.replace(b"Exif\0\0", b"", exif[:12].count(b"Exif"))))
+        tags = tiff_tags(io.BytesIO(exif.replace(b"Exif\0\0", b"", exif[:12].count(b"Exif"))))
     except PARSING_ERRORS:
         return 1  # the picture is sound without it
     if _TAGS.Orientation in tags:
@@ -171,7 +180,7 @@ def _orientation(exif: bytes, xmp: bytes = b"") -> int:
     return int(stated[1]) if stated else 1
 
 
-def _tiff_tags(file: IO[bytes]) -> dict[int, int]:
+def tiff_tags(file: IO[bytes]) -> dict[int, int]:
     """Return the first value of each wanted tag, from a TIFF file or an EXIF block."""
     start = file.read(16)
     order = {b"II": "<", b"MM": ">"}[start[:2]]

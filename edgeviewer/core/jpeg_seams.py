@@ -35,7 +35,8 @@ def _jumps(pixels: Array, spacing: int) -> Array:
     def step(offset: int) -> Array:
         below = pixels[lines + offset].astype(np.float32)
         above = pixels[lines + offset - 1]
-        return cv2.blur(np.abs(below - above).max(axis=2), (16, 1))
+        differences: Array = np.abs(below - above).max(axis=2)
+        return cv2.blur(differences, (16, 1))
 
     def is_plain(offset: int) -> Array:
         spread: Array = np.ptp(pixels[lines + offset], axis=1).max(axis=1)
