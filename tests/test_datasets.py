@@ -25,6 +25,14 @@ SHAPES = [
     {"label": "dog", "points": [[50, 10], [90, 20], [60, 40]]},
 ]
 CENTRES = [("cat", 20, 15, 20, 20), ("dog", 70, 25, 40, 30)]
+STUDIO_REGIONS = [
+    {"x": 10, "y": 10, "width": 20, "height": 40, "rectanglelabels": ["cat"]},
+    {"points": [[50, 20], [90, 40], [60, 80]], "polygonlabels": ["dog"]},
+]
+STUDIO_TASK = {
+    "annotations": [{"result": [{"value": region} for region in STUDIO_REGIONS]}],
+    "data": {"image": "/data/upload/1/0a1b2c3d-a.jpg"},
+}
 FORMATS = {
     "COCO": {
         "annotations/instances_val2017.json": json.dumps(COCO, indent=1),
@@ -105,6 +113,15 @@ FORMATS = {
             "My boxes\n\nFile Name;Class;xmin;ymin;xmax;ymax\na.jpg;cat;10,0;5;30;25\n;;;;;\n"
             "a.jpg;dog;50;10;90;40\n"
         ),
+    },
+    "KITTI": {
+        "training/image_2/a.jpg": IMAGE,
+        "training/label_2/a.txt": "cat 0.00 0 -1.5 10 5 30 25 1 1 3 1 2 20 -1.5\n"
+        "dog 0.00 1 -1.5 50 10 90 40 1 1 3 1 2 20 -1.5\n",
+    },
+    "Label Studio": {
+        "images/a.jpg": IMAGE,
+        "project-1.json": json.dumps([STUDIO_TASK], indent=1),
     },
     "box text": {"a.jpg": IMAGE, "a.txt": "cat 10 5 20 20\ndog 50 10 40 30\n"},
 }
@@ -271,13 +288,11 @@ def test_yolo_paths(tmp_path, entry):
     assert only_image(open_dataset(write(tmp_path / "set", files))) == EXPECTED
 
 
-def test_names_that_differ_only_in_case_are_one_class(tmp_path):
+def test_names_that_differ_only_in_case_stay_two_classes(tmp_path):
     shapes = [*SHAPES, {"label": "Cat ", "points": [[1, 1], [5, 5]], "shape_type": "Rectangle"}]
     dataset = open_dataset(write(tmp_path, {"a.jpg": IMAGE, "a.json": {"shapes": shapes}}))
-    assert (dataset.truth.rows.labels.tolist(), kinds(dataset)) == (
-        [0, 1, 0],
-        ["class in two spellings"],
-    )
+    assert dataset.classes == ["Cat", "cat", "dog"]
+    assert kinds(dataset) == ["similar class names"]
 
 
 def test_class_names_stay_text(tmp_path):

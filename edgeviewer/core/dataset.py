@@ -72,7 +72,16 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
     @property
     def about(self) -> dict[str, object]:
         return {
-            name: getattr(self, name) for name in ("source", "format", "split", "splits", "notes")
+            "source": self.source,
+            "format": self.format,
+            "split": self.split,
+            "splits": self.splits,
+            "notes": self.notes,
+            "images": len(self),
+            "objects": int((~self.truth.rows.crowd).sum()),
+            "classes": len(self.classes),
+            "pixel_range": self.pixel_range,
+            "unread_labels": self.unread_labels,
         }
 
     def path(self, index: int) -> Path:

@@ -20,6 +20,7 @@ MAX_YAML_BYTES, MAX_TOML_BYTES = 4 << 20, 16 << 20
 MAX_DEPTH = 100  # XML is held to it; the other parsers give up somewhere past it
 _TOO_DEEP = f"nests more than {MAX_DEPTH} levels deep"
 _BATCH = 2000
+_TOP_LEVEL: Any = dict[str, msgspec.Raw] | list[msgspec.Raw]
 _FIX = "Correct the file, or export it again."
 
 T = TypeVar("T")
@@ -38,6 +39,15 @@ def read_json(path: Path, shape: type[T]) -> T:
         return msgspec.json.decode(
             read_bytes(path).removeprefix(BOM_UTF8), type=shape, strict=False
         )
+
+
+def is_other_json(path: Path, key: str) -> bool:
+    """Say whether a file is valid JSON that lacks `key` at its top."""
+    try:
+        document: Any = read_json(path, _TOP_LEVEL)
+    except EdgeviewerError:
+        return False
+    return isinstance(document, list) or key not in document
 
 
 def json_batches(path: Path, rows: list[msgspec.Raw], shape: type[T]) -> Iterator[list[T]]:

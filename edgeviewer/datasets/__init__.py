@@ -1,77 +1,52 @@
-"""Point at a folder or a file; the format and its splits are found."""
+"""Point at a folder, a zip or a file; the format and its splits are found."""
 
-from collections import Counter
+import math
 
 from msgspec.structs import replace
 
 from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import absolute
-from edgeviewer.datasets import (
-    box_table,
-    box_text,
-    class_list,
-    coco,
-    createml,
-    cvat,
-    folders,
-    labelme,
-    voc,
-    yolo,
-)
-from edgeviewer.datasets.draft import Draft, Split
-from edgeviewer.datasets.tree import Tree, split_word
+from edgeviewer.core.files import absolute, storable
+from edgeviewer.datasets.assembly import assemble
+from edgeviewer.datasets.draft import Draft
+from edgeviewer.datasets.formats import WITHOUT_LABEL_FILES, Found, find_splits
+from edgeviewer.datasets.layouts import split_word
+from edgeviewer.datasets.tree import Tree
+from edgeviewer.datasets.unread import note_other_images, unread_labels
 
-# Of two formats that describe the same split, the earlier is the default.
-FORMATS = {
-    "COCO": coco.find,
-    "PASCAL VOC": voc.find,
-    "YOLO": yolo.find,
-    "CVAT": cvat.find,
-    "LabelMe": labelme.find,
-    "Create ML": createml.find,
-    "box CSV": box_table.find,
-    "box text": box_text.find,
-    "class list": class_list.find,
-}
-_WITHOUT_LABEL_FILES = {"class folders": folders.find_classes, "images": folders.find_images}
-_SPLIT_ORDER = ("val", "test", "", "trainval", "train")
+_SKIPPED_SHAPES = ("shape without a box", "annotation without a box")
 
 
 def open_dataset(request: DatasetRequest) -> Dataset:
+    _check_pixel_range(request)
     images = request.images and absolute(request.images)
     request = replace(request, path=absolute(request.path), images=images)
     tree = Tree(request.path, request.images, request.only)
-    splits = _find_splits(tree)
+    splits = find_splits(tree)
     name = _choose(request, list(splits))
     format_name, split = splits[name]
     draft = Draft(tree, name, request)
     split.read(draft)
-    return draft.finish(format_name, tuple(splits))
+    if format_name in ("YOLO", *WITHOUT_LABEL_FILES):  # the others name each of their images
+        note_other_images(draft)
+    unread = _unread_labels(draft, format_name, list(splits.values()))
+    if unread:
+        draft.note("labels not read", unread.source, f"{unread.cause}. {unread.fix}")
+    dataset = assemble(draft, format_name, tuple(splits))
+    if unread:
+        return replace(dataset, unread_labels=storable(str(unread)))
+    if dataset.task and not len(dataset.truth.rows):
+        draft.note("no labels", tree.source, "no image has a labelled object")
+    return dataset
 
 
-def _find_splits(tree: Tree) -> dict[str, tuple[str, Split]]:
-    """By unique name, the default first."""
-    found = [(name, split) for name, find in FORMATS.items() for split in find(tree)]
-    for name, find in _WITHOUT_LABEL_FILES.items():
-        found = found or [(name, split) for split in find(tree)]
-    if not found:
-        cause = (
-            "holds no images or labels"
-            if tree.is_folder
-            else "is neither an image nor a label file"
-        )
-        fix = "Open a folder of images, or labels in a format from docs/datasets.md."
-        raise EdgeviewerError(tree.source, cause, fix)
-    found.sort(key=lambda one: (one[1].doubt, _SPLIT_ORDER.index(split_word(one[1].name))))
-    splits, seen = {}, Counter[str]()
-    for format_name, split in found:
-        seen[split.name] += 1
-        splits[split.name + (f"-{seen[split.name]}" if seen[split.name] > 1 else "")] = (
-            format_name,
-            split,
-        )
-    return splits
+def _check_pixel_range(request: DatasetRequest) -> None:
+    if request.pixel_range is None:
+        return
+    low, high = request.pixel_range
+    if not (math.isfinite(low) and math.isfinite(high) and low < high):
+        fix = "Give the value of black and then a higher one for white, such as 0 and 4095."
+        raise EdgeviewerError("The pixel range", f"cannot go from {low:g} to {high:g}", fix)
 
 
 def _choose(request: DatasetRequest, names: list[str]) -> str:
@@ -85,3 +60,17 @@ def _choose(request: DatasetRequest, names: list[str]) -> str:
             request.path, f"has no split called {request.split}", f"Choose from {', '.join(names)}."
         )
     return (exact + alike)[0]
+
+
+def _unread_labels(draft: Draft, format_name: str, found: list[Found]) -> EdgeviewerError | None:
+    """Look for labels that were passed by, unless label files have given objects."""
+    if format_name in WITHOUT_LABEL_FILES:
+        return unread_labels(draft, ())
+    if len(draft.table()):
+        return None
+    for note in draft.notes:
+        if note.kind in _SKIPPED_SHAPES:
+            fix = "Export boxes or polygons, or open the images' own folder."
+            return EdgeviewerError(note.file, "has labels, but none that gives a box", fix)
+    own = [each.split for each in found if each.format == format_name]
+    return unread_labels(draft, own)

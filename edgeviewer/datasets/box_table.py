@@ -1,15 +1,19 @@
 """A CSV with a row for each box: Open Images', and TensorFlow's as Roboflow exports it."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import read_lines
+from edgeviewer.core.files import entries_in, read_lines
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.fields import column_key, flag, number, read_csv
-from edgeviewer.datasets.tree import Tree, head
+from edgeviewer.datasets.layouts import suffix_of
+from edgeviewer.datasets.listing import head
+from edgeviewer.datasets.strays import is_output
+from edgeviewer.datasets.tree import Tree
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _IMAGE_COLUMNS = ("imageid", "filename", "image", "file")
@@ -18,8 +22,16 @@ _CLASS_COLUMNS = ("labelname", "class", "label", "classname")
 
 def find(tree: Tree) -> Iterator[Split]:
     for path in tree.paths(".csv", ".tsv"):
-        if sum(corner in column_key(head(path, 2000)) for corner in _CORNERS) > 1:
-            yield Split(tree.split_name(path), partial(_read, path))
+        start = column_key(head(path, 2000))
+        if sum(corner in start for corner in _CORNERS) < 2:
+            continue
+        # Tables of one image's boxes have no column that names it.
+        if tree.is_folder and (
+            is_output(path) or not any(name in start for name in _IMAGE_COLUMNS)
+        ):
+            continue
+        sources = [path, *_description_files(path.parent)]
+        yield Split(tree.split_name(path), partial(_read, path), sources=sources)
 
 
 def _column(path: Path, row: dict[str, str], choices: tuple[str, ...]) -> str:
@@ -30,24 +42,32 @@ def _column(path: Path, row: dict[str, str], choices: tuple[str, ...]) -> str:
     return found
 
 
-def _descriptions(folder: Path) -> dict[str, str]:
+def _description_files(folder: Path) -> list[Path]:
     """Open Images keeps the names of its label codes in a second file."""
-    files = [
-        path
+    return [
+        place / name
         for place in (folder, folder.parent / "metadata")
-        for path in place.glob("*[cC]lass*.[cC][sS][vV]")
+        for name in sorted(entries_in(place).files)
+        if "class" in name.lower() and suffix_of(name) == ".csv" and not name.startswith(".")
     ]
-    rows = (row for path in sorted(files) for row in csv.reader(read_lines(path)))
-    return {row[0]: row[1] for row in rows if len(row) == 2}
+
+
+def _descriptions(folder: Path, codes: set[str]) -> dict[str, str]:
+    rows = (row for path in _description_files(folder) for row in csv.reader(read_lines(path)))
+    names = {row[0]: row[1] for row in rows if len(row) == 2 and row[0] in codes}
+    # Two codes may share a name, as the animal and the computer's mouse do.
+    uses = Counter(names.values())
+    return {code: name if uses[name] == 1 else f"{name} ({code})" for code, name in names.items()}
 
 
 def _read(path: Path, draft: Draft) -> None:
     if not (rows := read_csv(path, "xmin")):
         return
-    image_column, class_column = (
-        _column(path, rows[0][1], one) for one in (_IMAGE_COLUMNS, _CLASS_COLUMNS)
-    )
-    names, index_of_image, largest = _descriptions(path.parent), {}, 0.0
+    image_column = _column(path, rows[0][1], _IMAGE_COLUMNS)
+    class_column = _column(path, rows[0][1], _CLASS_COLUMNS)
+    names = _descriptions(path.parent, {row.get(class_column, "") for _, row in rows})
+    index_of_image: dict[str, int] = {}
+    largest = 0.0
     for line, row in rows:
         if not (written := row.get(image_column)):
             raise EdgeviewerError(path, f"line {line} names no image", "Correct that line.")

@@ -2,32 +2,50 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from edgeviewer.core.boxes import BoxLayout, to_corners
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import numbered_lines, read_text
+from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.core.objects import Array
 from edgeviewer.datasets.draft import Draft, Split
-from edgeviewer.datasets.fields import number, tokens
-from edgeviewer.datasets.tree import Tree, head
+from edgeviewer.datasets.fields import is_number, name_and_numbers
+from edgeviewer.datasets.layouts import suffix_of
+from edgeviewer.datasets.per_image import folder_splits, mostly, text_files
+from edgeviewer.datasets.tree import LabelFolder, Tree
 
-_ROW = re.compile(r"[^\W\d][^\d.]*([\s,;]+-?[\d.]+){4}(\s+difficult)?\s*")
 _ENOUGH_TO_TELL = 10
 
 
+class _Row(NamedTuple):
+    name: str
+    values: list[float]
+    difficult: bool
+
+
+def _parse_row(line: str) -> _Row:
+    name, values = name_and_numbers(line.removesuffix("difficult"), 4)
+    return _Row(name, values, line.endswith("difficult"))
+
+
+def _check_row(line: str) -> None:
+    """Raise ValueError unless a class's name, and nothing else, precedes the four numbers."""
+    words = re.split(r"[\s,;]+", _parse_row(line).name)
+    is_name = words[0][:1].isalpha() and not words[-1].endswith(":")
+    if not is_name or any(is_number(word) or suffix_of(word) in IMAGE_SUFFIXES for word in words):
+        raise ValueError("is a row of another format")
+
+
 def find(tree: Tree) -> Iterator[Split]:
-    for folder, names in tree.by_folder(".txt"):
-        starts = [start for name in names[:8] if (start := head(folder / name, 400))]
-        if starts and all(_ROW.fullmatch(start.splitlines()[0]) for start in starts):
-            yield Split(tree.split_name(folder), partial(_read, [folder / name for name in names]))
+    folders = [each for each in tree.text_folders if mostly(tree.first_rows(each), _check_row)]
+    return folder_splits(tree, folders, _read)
 
 
 def pixel_layout(boxes: Array, sizes: Array, source: Path) -> BoxLayout:
-    """Corners or sizes? `sizes` are those of each box's image, zero where unknown."""
+    """Tell corners from sizes. `sizes` are those of each box's image, zero where unknown."""
     if not len(boxes) or (boxes[:, 2:] < boxes[:, :2]).any():
         return "xywh"
     overflows = (boxes[:, :2] + boxes[:, 2:] > sizes + 2) & (sizes > 0)
@@ -37,22 +55,18 @@ def pixel_layout(boxes: Array, sizes: Array, source: Path) -> BoxLayout:
     raise EdgeviewerError(source, cause, "Say which with --box-layout, or save them as COCO JSON.")
 
 
-def _read(paths: list[Path], draft: Draft) -> None:
-    objects, values = [], []
-    for path in paths:
-        with draft.labels_of(image := draft.find_image([path.stem], path.parent), path):
-            for line_number, line in numbered_lines(read_text(path)):
-                row = tokens(line.removesuffix("difficult"))
-                if len(row) < 5:
-                    raise ValueError(f"line {line_number} is not a name and four numbers")
-                values.append([number(text, f"line {line_number}: a value") for text in row[-4:]])
-                objects.append((image, " ".join(row[:-4]), line.endswith("difficult")))
-    boxes = np.array(values).reshape(-1, 4)
-    layout = draft.request.box_layout or pixel_layout(boxes, np.zeros(2), paths[0].parent)
-    for (image, name, difficult), box in zip(
-        objects, to_corners(boxes, layout).tolist(), strict=True
-    ):
-        if image not in draft.bad_labels:
-            draft.add_object(image, draft.class_index(name), box, difficult=difficult)
+def _read(folders: list[LabelFolder], draft: Draft) -> None:
+    objects = [
+        (image, row) for image, rows in text_files(folders, _parse_row, draft) for row in rows
+    ]
+    boxes = np.array([row.values for _, row in objects]).reshape(-1, 4)
+    if len(boxes) and boxes.max() <= 1 and not draft.request.box_layout:
+        cause = "has boxes as shares of the image, in a layout that it does not state"
+        raise EdgeviewerError(folders[0].path, cause, "Say which with --box-layout.")
+    layout = draft.request.box_layout or pixel_layout(boxes, np.zeros(2), folders[0].path)
+    for (image, row), box in zip(objects, to_corners(boxes, layout).tolist(), strict=True):
+        draft.add_object(image, draft.class_index(row.name), box, difficult=row.difficult)
+    draft.fractions = bool(len(boxes) and boxes.max() <= 1)
     draft.protocol = "voc12"
     draft.sort_classes()
+    draft.note_unlabelled_images()

@@ -8,7 +8,12 @@ from msgspec import Struct
 
 from edgeviewer.core.documents import read_json
 from edgeviewer.datasets.draft import Draft, Split
-from edgeviewer.datasets.tree import Tree, head
+from edgeviewer.datasets.fields import box_around
+from edgeviewer.datasets.layouts import stem_of
+from edgeviewer.datasets.listing import head
+from edgeviewer.datasets.per_image import folder_splits
+from edgeviewer.datasets.strays import is_output
+from edgeviewer.datasets.tree import LabelFolder, Tree
 
 
 class _Centred(Struct):
@@ -29,26 +34,32 @@ class _Image(Struct):
 
 
 def find(tree: Tree) -> Iterator[Split]:
+    per_image = []
     for folder, names in tree.by_folder(".json"):
-        if any(
-            '"coordinates"' in (start := head(folder / name)) and start[0] == "["
-            for name in names[:8]
-        ):
-            # Roboflow writes one file for a folder, labelImg one for each image.
-            paths = [folder / name for name in names if head(folder / name, 64).startswith("[")]
-            yield Split(tree.split_name(folder), partial(_read, paths))
+        starts = (head(folder / name) for name in names[:8])
+        if not any(start.startswith("[") and '"coordinates"' in start for start in starts):
+            continue
+        # Roboflow writes one file for a folder, and labelImg one for each image.
+        lists = [name for name in names if _is_list(folder / name)]
+        if any(tree.index.has(stem_of(name)) for name in lists):
+            per_image.append(LabelFolder(folder, lists))
+        elif lists:
+            read = partial(_read, [LabelFolder(folder, lists)])
+            yield Split(tree.split_name(folder), read, sources=[folder / name for name in lists])
+    yield from folder_splits(tree, per_image, _read)
 
 
-def _read(paths: list[Path], draft: Draft) -> None:
-    for path in paths:
-        for entry in read_json(path, list[_Image]):
-            image = draft.find_image([entry.image], path.parent)
-            for one in entry.annotations:
-                at, across, down = (
-                    one.coordinates,
-                    one.coordinates.width / 2,
-                    one.coordinates.height / 2,
-                )
-                box = (at.x - across, at.y - down, at.x + across, at.y + down)
-                draft.add_object(image, draft.class_index(one.label), box)
+def _is_list(path: Path) -> bool:
+    return head(path, 64).startswith("[") and not is_output(path)
+
+
+def _read(folders: list[LabelFolder], draft: Draft) -> None:
+    for folder in folders:
+        for path in folder.files():
+            for entry in read_json(path, list[_Image]):
+                image = draft.find_image([entry.image], folder.path)
+                for annotation in entry.annotations:
+                    at = annotation.coordinates
+                    box = box_around((at.x, at.y), at.width, at.height)
+                    draft.add_object(image, draft.class_index(annotation.label), box)
     draft.sort_classes()

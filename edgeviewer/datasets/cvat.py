@@ -1,6 +1,5 @@
 """CVAT's XML export for images."""
 
-import math
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -9,19 +8,24 @@ from xml.etree.ElementTree import Element
 
 from edgeviewer.core.documents import read_xml
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.datasets.class_list import classify_by_tags
 from edgeviewer.datasets.draft import Draft, Split
-from edgeviewer.datasets.fields import envelope, flag, number
-from edgeviewer.datasets.tree import Tree, head
+from edgeviewer.datasets.fields import Box, envelope, flag, number, turned_box, turned_ellipse
+from edgeviewer.datasets.listing import head
+from edgeviewer.datasets.tree import Tree
 
 
 def find(tree: Tree) -> Iterator[Split]:
     for path in tree.paths(".xml", most_per_folder=8):
-        if re.search(r"<annotations[\s>]", head(path).lower()):
-            root = read_xml(path)
-            for subset in dict.fromkeys(one.get("subset") for one in root.iterfind("image")) or [
-                None
-            ]:
-                yield Split(subset or tree.split_name(path), partial(_read, path, root, subset))
+        if not re.search(r"<annotations[\s>]", head(path).lower()):
+            continue
+        root = read_xml(path)
+        subsets = dict.fromkeys(image.get("subset") for image in root.iterfind("image"))
+        if not subsets and (root.find("track") is not None or not tree.is_folder):
+            subsets = {None: None}  # reading it gives the reason
+        for subset in subsets:
+            read = partial(_read, path, root, subset)
+            yield Split(subset or tree.split_name(path), read, sources=[path])
 
 
 def _read(path: Path, root: Element, subset: str | None, draft: Draft) -> None:
@@ -29,50 +33,53 @@ def _read(path: Path, root: Element, subset: str | None, draft: Draft) -> None:
         raise EdgeviewerError(path, "holds video tracks", "Export it as `CVAT for images`.")
     for name in root.iterfind("meta//labels/label/name"):
         draft.class_index(name.text or "")
-    for element in root.iterfind("image"):
-        if element.get("subset") != subset:
-            continue
+    elements = [image for image in root.iterfind("image") if image.get("subset") == subset]
+    has_only_tags = {shape.tag for element in elements for shape in element} == {"tag"}
+    tags = {}
+    for element in elements:
         written = element.get("name", "")
         sides = [element.get(side, "") for side in ("width", "height")]
         width, height = (int(side) if side.isdecimal() else 0 for side in sides)
-        image = draft.find_image(
-            [f"{subset}/{written}" if subset else written], path.parent, (width, height)
-        )
-        with draft.labels_of(image, path):
-            for shape in element:
-                if box := _box(shape, written):
-                    flags = {one.get("name"): flag(one.text) for one in shape.iterfind("attribute")}
-                    crowd, difficult = (
-                        flags.get(name, False) for name in ("is_crowd", "difficult")
-                    )
-                    label = draft.class_index(shape.get("label", ""))
-                    draft.add_object(image, label, box, crowd=crowd, difficult=difficult)
-                else:
-                    draft.note("shape without a box", path, f"{written}: a {shape.tag} was skipped")
+        is_plain = not written.startswith(("/", "..")) and written[1:2] != ":"
+        in_subset = f"{subset}/{written}" if subset and is_plain else written
+        image = draft.find_image([in_subset], path.parent, (width, height))
+        if has_only_tags:
+            tags[image] = [tag.get("label", "") for tag in element]
+        else:
+            with draft.labels_of(image, path):
+                _add_shapes(element, image, path, draft)
+    if has_only_tags:
+        classify_by_tags(tags, draft)
 
 
-def _box(shape: Element, image: str) -> tuple[float, ...] | None:
+def _add_shapes(element: Element, image: int, path: Path, draft: Draft) -> None:
+    written = element.get("name", "")
+    for shape in element:
+        if box := _box(shape, written):
+            flags = {each.get("name") for each in shape.iterfind("attribute") if flag(each.text)}
+            label = draft.class_index(shape.get("label", ""))
+            crowd = "is_crowd" in flags
+            draft.add_object(image, label, box, crowd=crowd, difficult="difficult" in flags)
+        else:
+            draft.note("shape without a box", path, f"{written}: a {shape.tag} was skipped")
+
+
+def _box(shape: Element, image: str) -> Box | None:
     def values(*names: str) -> list[float]:
         return [number(shape.get(name), f"{image}: {name}") for name in names]
 
     if shape.tag == "polygon":
-        return envelope(
-            [number(one, f"{image}: a point") for one in re.split("[,;]", shape.get("points", ""))]
-        )
+        texts = re.split("[,;]", shape.get("points", ""))
+        return envelope([number(text, f"{image}: a point") for text in texts])
     if shape.tag == "mask":
         left, top, width, height = values("left", "top", "width", "height")
         return left, top, left + width, top + height
-    turn = math.radians(number(shape.get("rotation", "0"), f"{image}: rotation"))
-    cos, sin = abs(math.cos(turn)), abs(math.sin(turn))
+    degrees = number(shape.get("rotation", "0"), f"{image}: rotation")
     if shape.tag == "ellipse":
-        x, y, across, down = values("cx", "cy", "rx", "ry")
-        across, down = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
-    elif shape.tag == "box":
-        x1, y1, x2, y2 = values("xtl", "ytl", "xbr", "ybr")
-        if not turn:
-            return x1, y1, x2, y2
-        x, y, across, down = (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / 2, (y2 - y1) / 2
-        across, down = across * cos + down * sin, across * sin + down * cos
-    else:
+        return turned_ellipse(values("cx", "cy"), values("rx", "ry"), degrees)
+    if shape.tag != "box":
         return None
-    return x - across, y - down, x + across, y + down
+    x1, y1, x2, y2 = values("xtl", "ytl", "xbr", "ybr")
+    if not degrees:
+        return x1, y1, x2, y2
+    return turned_box(((x1 + x2) / 2, (y1 + y2) / 2), (x2 - x1, y2 - y1), degrees)

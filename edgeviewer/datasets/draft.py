@@ -1,4 +1,4 @@
-"""Readers add what their files say to a Draft; it checks that against the images."""
+"""Readers add what their files say to a Draft, which assembly.py checks against the images."""
 
 import os
 from array import array
@@ -9,28 +9,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeviewer.core.boxes import areas, has_area
-from edgeviewer.core.dataset import Dataset, DatasetRequest, Exif, Identifier, Note, Protocol
+from edgeviewer.core.dataset import DatasetRequest, Identifier, Note, Protocol
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import storable
-from edgeviewer.core.images import read_header
-from edgeviewer.core.objects import Array, PerImage, Task, Truth
-from edgeviewer.datasets.tree import Tree, image_key, shared_start, split_word, stem_of
+from edgeviewer.core.objects import Array, Task
+from edgeviewer.datasets.image_finder import ImageFinder
+from edgeviewer.datasets.layouts import split_word
+from edgeviewer.datasets.strays import is_stray
+from edgeviewer.datasets.tree import Tree
 
 _COLUMNS = 9
 
 
 class Split(NamedTuple):
-    """One readable part of a dataset. A higher `doubt` makes it a later choice."""
+    """One readable part of a dataset. A higher `doubt` makes it a later choice.
+
+    `sources` are the label files that it reads. A folder stands for one label file per image,
+    each with the suffix `per_image`.
+    """
 
     name: str
     read: Callable[["Draft"], None]
     doubt: int = 0
+    sources: Sequence[Path] = ()
+    per_image: str = ""
 
 
 class Draft:
     def __init__(self, tree: Tree, split: str, request: DatasetRequest) -> None:
-        self.tree, self.split, self.request = tree, split, request
+        self.tree = tree
+        self.split = split
+        self.request = request
+        self.finder = ImageFinder(tree, split_word(split), request.allow_outside, self.note)
         self.task: Task | None = "detect"
         self.protocol: Protocol = "coco"
         self.classes: list[str] = []
@@ -41,61 +51,32 @@ class Draft:
         self.bad_labels: dict[int, EdgeviewerError] = {}
         self.paths: list[str] = []
         self.ids: list[Identifier] = []  # for formats that have them
-        self._sizes: list[tuple[float, float]] = []
+        self.stated_sizes: list[tuple[float, float]] = []
+        self.whole_folders: list[Path] = []  # every image under these belongs to the split
         self._rows = array("d")  # _COLUMNS numbers for each object
+        self._ignored_regions: list[tuple[int, Sequence[float]]] = []
         self._index_of_class: dict[str, int] = {}
-        self._respelled: set[str] = set()
-        self._missing: dict[int, str] = {}
-        self._example: tuple[str, Path] | None = None  # a name as written, and where it was found
-        self._split_word = split_word(split)
 
     def note(self, kind: str, file: object, detail: str = "") -> None:
         self.notes.append(Note(kind, storable(str(file)), storable(detail)))
 
     def add_image(self, path: str, size: tuple[float, float] = (0, 0)) -> int:
         self.paths.append(path)
-        self._sizes.append(size)
+        self.stated_sizes.append(size)
         return len(self.paths) - 1
 
     def find_image(
         self, names: Sequence[str], near: Path, size: tuple[float, float] = (0, 0)
     ) -> int:
         """Add the image that the first findable of `names` means, as a label file wrote it."""
-        for name in filter(None, names):
-            found = self.tree.locate(name, near, self._split_word)
-            if len(found) == 1:
-                self._example = self._example or (name.replace("\\", "/"), Path(found[0]))
-                return self.add_image(found[0], size)
-            if found:
-                cause = f"names the image {name}, which could be {found[0]} or {found[1]}"
-                raise EdgeviewerError(near, cause, "Name the images' folder with --images.")
-        missing = next(filter(None, names), "unnamed").replace("\\", "/")
-        self._missing[len(self.paths)] = missing
-        return self.add_image(str(self.tree.folder / missing), size)
-
-    def _place_missing_images(self) -> None:
-        """Beside those that were found, so that a run picks them up once they are restored."""
-        if self._example:
-            written, found = self._example
-            depth = shared_start(written.split("/")[-2::-1], found.parts[-2::-1])
-            for index, name in self._missing.items():
-                suffix = "" if image_key(name) != name.casefold() else found.suffix
-                tail = (name + suffix).split("/")[-depth - 1 :]
-                self.paths[index] = str(found.parents[depth].joinpath(*tail))
+        return self.add_image(self.finder.find(len(self.paths), names, near), size)
 
     def class_index(self, name: str) -> int:
-        """For formats whose classes are simply the names that occur."""
+        """Return the index of a class, for formats whose classes are the names that occur."""
         name = name.strip()
-        index = self._index_of_class.setdefault(name.casefold(), len(self.classes))
+        index = self._index_of_class.setdefault(name, len(self.classes))
         if index == len(self.classes):
             self.classes.append(name)
-        elif name != self.classes[index] and name not in self._respelled:
-            self._respelled.add(name)
-            self.note(
-                "class in two spellings",
-                self.tree.source,
-                f"{name} is read as {self.classes[index]}",
-            )
         return index
 
     def sort_classes(self, order: Sequence[str] = ()) -> None:
@@ -120,9 +101,25 @@ class Draft:
         x1, y1, x2, y2 = box
         self._rows.fromlist([image, label, x1, y1, x2, y2, area, crowd, difficult])
 
+    def ignore_region(self, image: int, box: Sequence[float]) -> None:
+        """Mark a region in which predictions of any class are neither right nor wrong."""
+        self._ignored_regions.append((image, box))
+
+    def table(self) -> Array:
+        """Return a row for each object: image, label, four corners, area, crowd and difficult."""
+        objects = np.frombuffer(self._rows).reshape(-1, _COLUMNS)
+        # A crowd has one class, so an ignored region becomes a crowd of each.
+        crowds = [
+            (image, label, *box, np.nan, True, False)
+            for image, box in self._ignored_regions
+            if image not in self.bad_labels
+            for label in range(len(self.classes))
+        ]
+        return np.vstack([objects, crowds]) if crowds else objects
+
     @contextmanager
     def labels_of(self, image: int, file: Path) -> Iterator[None]:
-        """A label file that cannot be read costs its own image, not the dataset."""
+        """Let a label file that cannot be read cost its own image, not the dataset."""
         first_row = len(self._rows)
         try:
             try:
@@ -133,142 +130,21 @@ class Draft:
             del self._rows[first_row:]
             self.bad_labels[image] = error
 
+    def reject(self, file: Path, error: EdgeviewerError) -> None:
+        """Account for a file that lies among per-image label files and cannot be read as one."""
+        has_image = self.tree.index.has(file.stem)
+        if not has_image and self.tree.is_folder and is_stray(file):
+            return
+        if has_image or not self.tree.images or not self.tree.is_folder:
+            self.bad_labels[self.find_image([file.stem], file.parent)] = error
+        else:
+            self.note("other file", file, error.cause)
+
     def note_unlabelled_images(self) -> None:
+        if not self.tree.is_folder:
+            return
         used = set(self.paths)
         for folder in dict.fromkeys(path.rpartition(os.sep)[0] for path in self.paths):
             for name in self.tree.images.get(folder, ()):
                 if folder + os.sep + name not in used:
                     self.note("image without a label file", Path(folder, name), "left out")
-
-    def finish(self, format_name: str, splits: tuple[str, ...]) -> Dataset:
-        if not self.paths:
-            raise EdgeviewerError(self.tree.source, "lists no images", "Choose another split.")
-        if len(self.bad_labels) == len(self.paths):
-            raise next(iter(self.bad_labels.values()))
-        self._place_missing_images()
-        self.paths = [path.replace("\0", "\N{REPLACEMENT CHARACTER}") for path in self.paths]
-        root = self._common_folder()
-        files = [
-            storable(path[len(root) :].lstrip(os.sep)).replace(os.sep, "/") for path in self.paths
-        ]
-        ids = (self.ids or _ids_from_names(files))[: self.request.limit]
-        del files[len(ids) :]
-        table = np.frombuffer(self._rows).reshape(-1, _COLUMNS)
-        table = table[table[:, 0] < len(ids)]
-        sizes, turned, stated = self._measure(len(ids), self.request.exif)
-        truth = self._truth(table, sizes, stated)
-        bad_labels = {i: storable(str(why)) for i, why in self.bad_labels.items() if i < len(ids)}
-        for index in bad_labels:
-            self.note(
-                "unreadable labels", self.bad_labels[index].source, self.bad_labels[index].cause
-            )
-        if self.task and not len(truth.rows):
-            self.note("no labels", self.tree.source, "no image has a labelled object")
-        return Dataset(
-            request=self.request,
-            format=format_name,
-            split=storable(self.split),
-            splits=tuple(map(storable, splits)),
-            task=self.task,
-            protocol="topk" if self.task == "classify" else self.protocol,
-            root=Path(root),
-            files=files,
-            ids=ids,
-            sizes=sizes,
-            turned=turned,
-            bad_labels=bad_labels,
-            classes=[storable(name) for name in self.classes],
-            class_ids=self.class_ids or list(range(1, len(self.classes) + 1)),
-            truth=truth,
-            one_based=self.one_based,
-            notes=self.notes,
-        )
-
-    def _common_folder(self) -> str:
-        first, *others = {tuple(path.split(os.sep)[:-1]) for path in self.paths}  # noqa: PTH206
-        depth = min((shared_start(first, other) for other in others), default=len(first))
-        return os.sep.join(first[:depth]) or os.sep  # noqa: PTH118
-
-    def _measure(self, count: int, exif: Exif) -> tuple[Array, Array, Array]:
-        """Real sizes, whether EXIF rotation applies, and the sizes that the labels state."""
-        stated = np.nan_to_num(np.array(self._sizes[:count])).clip(0, 1 << 30).astype(np.int32)
-        sizes, turned = stated.copy(), np.full(count, exif != "ignore")
-        for index, (path, claimed) in enumerate(zip(self.paths, stated.tolist(), strict=False)):
-            try:
-                header = read_header(path)
-            except EdgeviewerError as error:
-                if os.path.exists(path):  # noqa: PTH110
-                    self.note("unreadable image", path, error.cause)
-                else:
-                    self.note("missing image", path)
-                continue
-            if exif == "auto" and tuple(claimed) == header.stored_size != header.upright_size:
-                turned[index] = False
-                self.note("rotation ignored", path, "it was labelled without its EXIF rotation")
-            sizes[index] = header.upright_size if turned[index] else header.stored_size
-        return sizes, turned, stated
-
-    def _truth(self, table: Array, sizes: Array, stated: Array) -> PerImage[Truth]:
-        images, boxes, area = table[:, 0].astype(np.int64), table[:, 2:6], table[:, 6]
-        kept = np.ones(len(table), bool)
-        if self.task == "detect":
-            self._note_rows(
-                "reversed box", images, (boxes[:, 2:] - boxes[:, :2]).min(1) < 0, "corners swapped"
-            )
-            boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-            boxes[:, :2] -= self.one_based
-            scale = sizes if self.fractions else self._rescaling(images, boxes, sizes, stated)
-            boxes, area = boxes * np.tile(scale[images], 2), area * scale.prod(1)[images]
-            measured = sizes.min(axis=1) > 0
-            for index in np.flatnonzero(~measured).tolist() if self.fractions else ():
-                cause = "is missing or unreadable, and its labels are shares of its size"
-                self.bad_labels[index] = EdgeviewerError(
-                    self.paths[index], cause, "Restore the image."
-                )
-            kept = has_area(boxes) & np.isfinite(boxes).all(axis=1)
-            empty = ~kept & (measured[images] | (not self.fractions))
-            self._note_rows("empty box", images, empty, "skipped")
-            outside = (boxes[:, :2] < -1).any(1) | (boxes[:, 2:] > sizes[images] + 1).any(1)
-            self._note_rows(
-                "box out of bounds", images, outside & kept & measured[images], "kept as written"
-            )
-        area = np.where(np.isnan(area), areas(boxes), area)
-        truth = Truth(boxes, table[:, 1].astype(np.int32), area, table[:, 7] > 0, table[:, 8] > 0)
-        return PerImage.grouped(truth[kept], images[kept])
-
-    def _rescaling(self, images: Array, boxes: Array, sizes: Array, stated: Array) -> Array:
-        """Images resized after labelling keep their labels; a wrong stated size changes nothing."""
-        scale, reach = np.ones(sizes.shape), np.zeros(sizes.shape)
-        mismatched = np.flatnonzero(stated.all(axis=1) & (stated != sizes).any(axis=1))
-        if len(mismatched):
-            np.maximum.at(reach, images, boxes[:, 2:] - 1)
-        for index in mismatched.tolist():
-            ratio = sizes[index] / stated[index]
-            same_shape, overflows = (
-                abs(ratio[0] / ratio[1] - 1) < 0.02,
-                any(reach[index] > sizes[index]),
-            )
-            resized = all(reach[index] <= stated[index]) and (same_shape or overflows)
-            scale[index] = ratio if resized else 1
-            detail = "labelled as {}×{}, is {}×{}; ".format(*stated[index], *sizes[index])
-            self.note(
-                "size mismatch",
-                self.paths[index],
-                detail + ("boxes scaled" if resized else "boxes kept"),
-            )
-        return scale
-
-    def _note_rows(self, kind: str, images: Array, rows: Array, action: str) -> None:
-        for image, count in zip(*np.unique(images[rows], return_counts=True), strict=True):
-            self.note(kind, self.paths[image], f"{count} {action}")
-
-
-def _ids_from_names(files: list[str]) -> list[Identifier]:
-    """Numbers where every file is named by one, as COCO's are; otherwise the shortest unique
-    text."""
-    stems = [stem_of(name) if image_key(name) != name.casefold() else name for name in files]
-    choices: list[list[Identifier]] = [list(stems), list(files)]
-    if all(stem.isascii() and stem.isdigit() and len(stem) < 19 for stem in stems):
-        choices.insert(0, [int(stem) for stem in stems])
-    unique = (ids for ids in choices if len(set(ids)) == len(ids))
-    return next(unique, None) or list(range(1, len(files) + 1))

@@ -10,6 +10,8 @@ from pathlib import Path
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_text
 
+Box = tuple[float, float, float, float]
+
 _SEPARATORS = ",;\t"
 
 
@@ -35,8 +37,53 @@ def tokens(line: str) -> list[str]:
     return [part for part in re.split(r"[\s,;]+", line) if part]
 
 
-def envelope(coordinates: Sequence[float]) -> tuple[float, float, float, float]:
-    """Of the points x, y, x, y, ..."""
+def is_number(text: str) -> bool:
+    try:
+        number(text, "")
+    except ValueError:
+        return False
+    return True
+
+
+def name_and_numbers(line: str, count: int) -> tuple[str, list[float]]:
+    """Part a row into its last `count` numbers, and the name before them as it is written."""
+    row = tokens(line)
+    if len(row) <= count:
+        raise ValueError(f"has {len(row)} values, not a class and {count} numbers")
+    end = len(line)
+    for text in reversed(row[-count:]):
+        end = line.rindex(text, 0, end)
+    name = " ".join(line[:end].strip(' \t,;"').split())
+    return name, [number(text, "has a value that") for text in row[-count:]]
+
+
+def turned_box(centre: Sequence[float], size: Sequence[float], degrees: float) -> Box:
+    """Return the envelope of a rectangle that is turned about its centre."""
+    cos, sin = _cos_and_sin(degrees)
+    width, height = size
+    return box_around(centre, width * cos + height * sin, width * sin + height * cos)
+
+
+def turned_ellipse(centre: Sequence[float], radii: Sequence[float], degrees: float) -> Box:
+    """Return the envelope of an ellipse that is turned about its centre."""
+    cos, sin = _cos_and_sin(degrees)
+    across, down = radii
+    width = 2 * math.hypot(across * cos, down * sin)
+    height = 2 * math.hypot(across * sin, down * cos)
+    return box_around(centre, width, height)
+
+
+def _cos_and_sin(degrees: float) -> tuple[float, float]:
+    return abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+
+
+def box_around(centre: Sequence[float], width: float, height: float) -> Box:
+    x, y = centre
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def envelope(coordinates: Sequence[float]) -> Box:
+    """Return the box around the points x, y, x, y, ..."""
     if len(coordinates) < 4 or len(coordinates) % 2:
         raise ValueError("a shape needs at least two whole points")
     xs, ys = coordinates[::2], coordinates[1::2]
@@ -55,7 +102,7 @@ def read_csv(path: Path, heading: str) -> list[tuple[int, dict[str, str]]]:
         lines[start:], delimiter=max(_SEPARATORS, key=lines[start].count), skipinitialspace=True
     )
     try:
-        columns = [column_key(one) for one in next(reader)]
+        columns = [column_key(cell) for cell in next(reader)]
         return [
             (start + reader.line_num, dict(zip(columns, map(str.strip, row), strict=False)))
             for row in reader

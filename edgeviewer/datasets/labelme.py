@@ -3,17 +3,22 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
 from edgeviewer.core.documents import read_json
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.datasets.class_list import classify_by_tags
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.fields import envelope
-from edgeviewer.datasets.tree import Tree, head, image_key
+from edgeviewer.datasets.layouts import image_key
+from edgeviewer.datasets.listing import head
+from edgeviewer.datasets.per_image import folder_splits
+from edgeviewer.datasets.tree import LabelFolder, Tree
 
+_KEYS = re.compile(r'"(shapes|imagePath)"\s*:')
 _WITH_AREA = ("rectangle", "polygon", "circle", "mask", "rotation", "oriented_rectangle")
 
 
@@ -27,43 +32,50 @@ class _Shape(Struct):
 
 class _Document(Struct, rename="camel"):
     shapes: list[_Shape]
+    flags: Any = None
     image_path: str = ""
     image_width: float | None = None
     image_height: float | None = None
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    for folder, names in tree.by_folder(".json"):
-        if any(re.search(r'"(shapes|imagePath)"\s*:', head(folder / name)) for name in names[:8]):
-            yield Split(tree.split_name(folder), partial(_read, [folder / name for name in names]))
+    folders = [
+        folder
+        for folder in tree.by_folder(".json")
+        if any(_KEYS.search(head(folder.path / name)) for name in folder.names[:8])
+    ]
+    return folder_splits(tree, folders, _read)
 
 
-def _read(paths: list[Path], draft: Draft) -> None:
-    for path in paths:
+def _read(folders: list[LabelFolder], draft: Draft) -> None:
+    flagged = {}
+    has_shapes = False
+    for path in (path for folder in folders for path in folder.files()):
         try:
             document = read_json(path, _Document)
         except EdgeviewerError as error:
-            if draft.tree.locate(path.stem, path.parent, "") or len(paths) == 1:
-                draft.bad_labels[draft.find_image([path.stem], path.parent)] = error
-            else:
-                draft.note("other file", path, error.cause)
+            draft.reject(path, error)
             continue
         written = document.image_path.replace("\\", "/")
-        renamed = image_key(written.rpartition("/")[2]) != path.stem.casefold()
+        renamed = image_key(written.rpartition("/")[2]) != image_key(path.stem)
         size = (document.image_width or 0, document.image_height or 0)
         image = draft.find_image([path.stem, written] if renamed else [written], path.parent, size)
         with draft.labels_of(image, path):
             _add_shapes(document.shapes, image, path, draft)
+        has_shapes |= bool(document.shapes)
+        flags = document.flags if isinstance(document.flags, dict) else {}
+        flagged[image] = [name for name, is_set in flags.items() if is_set is True]
+    if not has_shapes and any(flagged.values()):
+        classify_by_tags(flagged, draft)
     draft.sort_classes()
-    if draft.tree.is_folder:
-        draft.note_unlabelled_images()
+    draft.note_unlabelled_images()
 
 
 def _add_shapes(shapes: list[_Shape], image: int, path: Path, draft: Draft) -> None:
     objects: dict[object, tuple[_Shape, list[float]]] = {}
     for position, shape in enumerate(shapes):
         kind = (shape.shape_type or "polygon").strip().lower()
-        if kind not in _WITH_AREA or shape.label == "__ignore__":
+        if kind not in _WITH_AREA:
             draft.note("shape without a box", path, f"a {kind} of {shape.label} was skipped")
             continue
         points = [value for point in shape.points for value in point]
@@ -76,6 +88,8 @@ def _add_shapes(shapes: list[_Shape], image: int, path: Path, draft: Draft) -> N
         key = (shape.label, shape.group_id) if is_piece else position
         objects.setdefault(key, (shape, []))[1].extend(points)
     for shape, points in objects.values():
-        draft.add_object(
-            image, draft.class_index(shape.label), envelope(points), difficult=shape.difficult
-        )
+        box = envelope(points)
+        if shape.label == "__ignore__":
+            draft.ignore_region(image, box)
+        else:
+            draft.add_object(image, draft.class_index(shape.label), box, difficult=shape.difficult)

@@ -1,212 +1,161 @@
 """The files that the user pointed at, listed once for all formats to look through."""
 
-import os
-import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from edgeviewer.core.classes import parse_names
-from edgeviewer.core.errors import EdgeviewerError, reading
-from edgeviewer.core.files import natural_key, read_text
+from edgeviewer.core.files import entries_in, is_folder, numbered_lines, open_binary
 from edgeviewer.core.images import IMAGE_SUFFIXES
+from edgeviewer.datasets.boundary import Boundary
+from edgeviewer.datasets.image_index import ImageIndex
+from edgeviewer.datasets.layouts import (
+    is_image_folder,
+    is_label_folder,
+    is_name_file,
+    split_word,
+    stem_of,
+    suffix_of,
+)
+from edgeviewer.datasets.listing import Listing, head, list_files, only
+from edgeviewer.datasets.strays import is_document
 
-MAX_FILES = 3_000_000
-LABEL_FOLDERS = frozenset({"annotations", "annotation", "labels", "imagesets", "main"})
-_IMAGE_FOLDERS = ("images", "jpegimages", "imgs", "data")
-_NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels", "synsets.txt", "synset_words.txt")
-_SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train|test|val)(?:ing|id|idation)?(?![a-z])")
+__all__ = ["LabelFolder", "Tree", "stem_of"]
 
-# Folder to file names, both as text: a million Path objects would cost seconds.
-Listing = dict[str, list[str]]
-
-
-def split_word(text: str) -> str:
-    """`val` for "instances_val2017.json" or "valid/images"; the last such word counts."""
-    words = _SPLIT_WORD.findall(text.lower())
-    return str(words[-1]) if words else ""
-
-
-def suffix_of(name: str) -> str:
-    return name[name.rfind(".") :].lower() if "." in name else ""
+_FILES_TO_TRY = 200
+_ROWS_TO_TELL = 8
 
 
-def stem_of(name: str) -> str:
-    return name.rpartition(".")[0] or name
+class LabelFolder(NamedTuple):
+    """A folder, and the names of those files in it that may hold labels."""
 
+    path: Path
+    names: list[str]
 
-def image_key(name: str) -> str:
-    """What stays the same when a label file spells an image's name its own way."""
-    return (stem_of(name) if suffix_of(name) in IMAGE_SUFFIXES else name).casefold()
-
-
-def list_files(root: Path) -> Listing:
-    listing: Listing = {}
-    count = 0
-    for folder, subfolders, files in os.walk(root, followlinks=True):
-        subfolders[:] = [
-            name
-            for name in sorted(subfolders, key=natural_key)
-            if not name.startswith((".", "__")) and not _loops(Path(folder, name))
-        ]
-        listing[folder] = sorted((n for n in files if not n.startswith(".")), key=natural_key)
-        if (count := count + len(files) + 1) > MAX_FILES:
-            cause = f"holds more than {MAX_FILES:,} files"
-            raise EdgeviewerError(root, cause, "Open the dataset's own folder.")
-    return listing
-
-
-def _loops(folder: Path) -> bool:
-    return folder.is_symlink() and any(folder.samefile(above) for above in folder.parents)
-
-
-def only(listing: Listing, suffixes: Collection[str]) -> Listing:
-    kept = {
-        folder: [n for n in names if suffix_of(n) in suffixes] for folder, names in listing.items()
-    }
-    return {folder: names for folder, names in kept.items() if names}
-
-
-def child(folder: Path, name: str) -> Path | None:
-    """The entry of that name in any letter case."""
-    if (folder / name).exists():
-        return folder / name
-    with suppress(OSError):
-        return next((one for one in folder.iterdir() if one.name.lower() == name.lower()), None)
-    return None
-
-
-def head(path: Path, size: int = 65536) -> str:
-    """The start of a file, to tell its format by."""
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(size).decode("utf-8-sig", "ignore").replace("\0", "").lstrip()
-    return ""
-
-
-def is_name_file(name: str) -> bool:
-    return name.lower() in _NAME_FILES or suffix_of(name) == ".names"
-
-
-def names_near(folder: Path, levels: int = 2) -> tuple[Path, list[str]] | None:
-    """The class list in a folder, or in the nearest one above it."""
-    for place in (folder, *folder.parents[:levels]):
-        with suppress(OSError):
-            if name := next(filter(is_name_file, sorted(os.listdir(place))), None):  # noqa: PTH208
-                return place / name, parse_names(read_text(place / name))
-    return None
+    def files(self) -> list[Path]:
+        return [self.path / name for name in self.names]
 
 
 class Tree:
+    """`images` is their folder, if the user named one. `chosen` picks files under `source`."""
+
     def __init__(
         self, source: Path, images: Path | None = None, chosen: Collection[Path] = ()
     ) -> None:
         for path in filter(None, (source, images)):
-            with reading(path):
-                path.stat()
-        self.source, self.images_elsewhere = source, images
-        self.is_folder = source.is_dir()
+            _check_readable(path)
+        self.source = source
+        self.images_elsewhere = images
+        self.is_folder = is_folder(source)
         self.folder = source if self.is_folder else source.parent
-        self.files = list_files(source) if self.is_folder and not chosen else {}
-        for path in chosen or ([] if self.is_folder else [source]):
-            self.files.setdefault(str(path.parent), []).append(path.name)
+        self.boundary = Boundary(self.folder, images) if images else Boundary(self.folder)
+        self.is_whole_folder = self.is_folder and not chosen
+        self._chosen = chosen
+        self._first_rows: dict[Path, list[str]] = {}
 
-    def by_folder(self, *suffixes: str) -> list[tuple[Path, list[str]]]:
-        return [(Path(folder), names) for folder, names in only(self.files, suffixes).items()]
+    @cached_property
+    def files(self) -> Listing:
+        if self.is_whole_folder:
+            return list_files(self.source)
+        listing: Listing = {}
+        for path in self._chosen or [self.source]:
+            listing.setdefault(str(path.parent), []).append(path.name)
+        return listing
+
+    @cached_property
+    def _other_files(self) -> dict[str, Listing]:
+        """By suffix, the files that are no images."""
+        by_suffix: dict[str, Listing] = defaultdict(dict)
+        for folder, names in self.files.items():
+            for name in names:
+                if (suffix := suffix_of(name)) not in IMAGE_SUFFIXES:
+                    by_suffix[suffix].setdefault(folder, []).append(name)
+        return by_suffix
+
+    def by_folder(self, *suffixes: str) -> list[LabelFolder]:
+        return [
+            LabelFolder(Path(folder), names)
+            for suffix in suffixes
+            for folder, names in self._other_files.get(suffix, {}).items()
+        ]
 
     def paths(self, *suffixes: str, most_per_folder: int = 50) -> list[Path]:
-        """Candidates for a file that describes a whole dataset; a folder never has many."""
+        """Return candidates for a file that describes a whole dataset; a folder never has many."""
         folders = self.by_folder(*suffixes)
         return [folder / name for folder, names in folders for name in names[:most_per_folder]]
 
+    @cached_property
+    def text_folders(self) -> list[LabelFolder]:
+        """The .txt files, without lists of names and documents."""
+        folders = (
+            LabelFolder(folder, [name for name in names if self._may_be_labels(name)])
+            for folder, names in self.by_folder(".txt")
+        )
+        return [folder for folder in folders if folder.names]
+
+    def _may_be_labels(self, name: str) -> bool:
+        is_other = is_name_file(name) or is_document(name)
+        return not is_other or self.index.has(stem_of(name))
+
+    def first_rows(self, folder: LabelFolder) -> list[str]:
+        """Return the first rows of a few of the folder's text files, to tell their format by."""
+        if folder.path not in self._first_rows:
+            starts = (head(folder.path / name, 1000) for name in folder.names[:_FILES_TO_TRY])
+            rows = (line for start in starts for _, line in numbered_lines(start)[:1])
+            self._first_rows[folder.path] = list(islice(rows, _ROWS_TO_TELL))
+        return self._first_rows[folder.path]
+
     def split_name(self, path: Path) -> str:
-        """A short name for what `path` describes."""
+        """Return a short name for what `path` describes."""
         parts = (self.folder.name, *path.relative_to(self.folder).parts)
         named = [part for part in parts if split_word(part)]
         return stem_of((named or parts)[-1]).removeprefix("instances_")
 
     @cached_property
-    def images(self) -> Listing:
-        """Under the source; failing that, in the folders beside it where datasets keep them."""
+    def image_places(self) -> Listing:
+        """All files where images are sought: under the source, or else in the folders beside it."""
         if self.images_elsewhere:
-            return only(list_files(self.images_elsewhere), IMAGE_SUFFIXES)
-        found = only(self.files if self.is_folder else list_files(self.folder), IMAGE_SUFFIXES)
+            return list_files(self.images_elsewhere)
+        own = self.files if self.is_folder else list_files(self.folder)
+        if _has_images(own):
+            return own
         for place in (self.folder, *self.folder.parents[:2]):
-            if not found and place.name.lower() in LABEL_FOLDERS:
-                for sibling in place.parent.iterdir():
-                    if sibling.name.lower() in _IMAGE_FOLDERS or split_word(sibling.name):
-                        found |= only(list_files(sibling), IMAGE_SUFFIXES)
-        return found
+            if is_label_folder(place.name) or suffix_of(place.name) == ".zip":
+                beside = _image_folders_beside(place)
+                if _has_images(beside):
+                    return own | beside
+        return own
 
     @cached_property
-    def _by_name(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
-        index = defaultdict(list)
-        for folder, names in self.images.items():
-            last = Path(folder).name.casefold()
-            for name in names:
-                key = image_key(name)
-                index["", key].append((folder, name))
-                index[last, key].append((folder, name))
-        return index
-
-    def locate(self, written: str, near: Path, split: str) -> list[str]:
-        """The images that a label file in `near` may mean; more than one is a tie."""
-        written = written.strip().replace("\\", "/")
-        leads_elsewhere = written.startswith(("/", "../")) or written[1:2] == ":"
-        if leads_elsewhere and os.path.isfile(literal := os.path.normpath(near / written)):  # noqa: PTH113
-            return [literal]
-        *folders, name = written.split("/")
-        key, parent = image_key(name), (folders[-1] if folders else near.name).casefold()
-        found = self._by_name.get((parent, key)) or self._by_name.get(("", key), [])
-        if len(found) > 1:
-            ranks = [self._likeness(*one, written, near, split) for one in found]
-            best = max(ranks)
-            found = [one for one, rank in zip(found, ranks, strict=True) if rank == best]
-        # Frames of other sequences and splits often share a name with the one that is missing.
-        return [
-            folder + os.sep + name
-            for folder, name in found
-            if not self._belongs_elsewhere(folder, folders, split)
-        ]
-
-    def _belongs_elsewhere(self, folder: str, written_folders: list[str], split: str) -> bool:
-        if written_folders:
-            wanted = written_folders[-1].casefold()
-            if wanted in self._folder_names:
-                return folder.rpartition(os.sep)[2].casefold() != wanted
-        word = self._split_words[folder]
-        return bool(split and word and word != split and split in self._present_splits)
+    def images(self) -> Listing:
+        return only(self.image_places, IMAGE_SUFFIXES)
 
     @cached_property
-    def _folder_names(self) -> set[str]:
-        return {Path(folder).name.casefold() for folder in self.images}
-
-    @cached_property
-    def _split_words(self) -> dict[str, str]:
-        return {folder: split_word("/".join(Path(folder).parts[-2:])) for folder in self.images}
-
-    @cached_property
-    def _present_splits(self) -> set[str]:
-        return set(self._split_words.values())
-
-    def _likeness(
-        self, folder: str, name: str, written: str, near: Path, split: str
-    ) -> tuple[int, ...]:
-        parts, wanted = (*Path(folder).parts, name), written.split("/")
-        return (
-            shared_start(
-                [p.casefold() for p in parts[-2::-1]], [p.casefold() for p in wanted[-2::-1]]
-            ),
-            bool(split) and self._split_words[folder] == split,
-            shared_start(parts, near.parts),
-            Path(folder) == near or Path(folder).name.lower() in _IMAGE_FOLDERS,
-            name == wanted[-1],
-            name.casefold() == wanted[-1].casefold(),
-            suffix_of(name) in (".jpg", ".jpeg"),
-        )
+    def index(self) -> ImageIndex:
+        return ImageIndex(self.images)
 
 
-def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+def _check_readable(path: Path) -> None:
+    if is_folder(path):
+        entries_in(path)  # a damaged zip raises its error
+    else:
+        with open_binary(path):
+            pass
+
+
+def _has_images(listing: Listing) -> bool:
+    return any(suffix_of(name) in IMAGE_SUFFIXES for names in listing.values() for name in names)
+
+
+def _image_folders_beside(labels: Path) -> Listing:
+    listing: Listing = {}
+    for name in sorted(entries_in(labels.parent).subfolders):
+        if is_label_folder(labels.name):
+            wanted = is_image_folder(name) or bool(split_word(name))
+        else:  # a zip without images often lies among unrelated downloads
+            wanted = name.lower() == "images"
+        if wanted:
+            listing |= list_files(labels.parent / name)
+    return listing

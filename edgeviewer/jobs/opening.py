@@ -11,8 +11,8 @@ from edgeviewer.core.dataset import DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import absolute
 from edgeviewer.core.images import IMAGE_SUFFIXES
+from edgeviewer.datasets.listing import head
 from edgeviewer.datasets.predictions import looks_like_predictions
-from edgeviewer.datasets.tree import head
 from edgeviewer.datasets.video import VIDEO_SUFFIXES
 from edgeviewer.jobs import hub
 from edgeviewer.jobs.request import ModelRequest

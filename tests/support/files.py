@@ -2,6 +2,7 @@ import itertools
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +49,15 @@ def write(root, files):
                 (content if isinstance(content, str) else json.dumps(content)).encode()
             )
     return Path(root)
+
+
+def zipped(folder, target, prefix=""):
+    """Pack a folder's files, with `prefix` before each name."""
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file():
+                archive.writestr(prefix + path.relative_to(folder).as_posix(), path.read_bytes())
+    return target
 
 
 def voc_xml(*objects, size=(100, 50), filename=""):
