@@ -12,6 +12,7 @@ from edgeviewer.cli import COMMANDS
 from edgeviewer.cli.console import UNUSABLE_INPUT
 from edgeviewer.core import VERSION
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.quiet import quieten_libraries
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
@@ -49,6 +50,7 @@ def window(files: tuple[Path, ...], demo: bool) -> None:
 def main() -> None:
     first = sys.argv[1] if len(sys.argv) > 1 else ""
     is_command = first in (*commands.commands, "-h", "--help", "--version")
+    quieten_libraries()
     atexit.register(gc.freeze)  # spares a last walk over every object
     (commands if is_command else window)(prog_name="edgeviewer")
 

@@ -1,14 +1,20 @@
 """The Python API: plain arguments over the same jobs as the window. docs/api.md has examples."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import replace
 
 from edgeviewer import datasets
 from edgeviewer.core.backend import Backend, Precision
 from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.core.dataset import Dataset, DatasetRequest, Exif, Protocol
+from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.places import DEMO_DATASET as DEMO_DATASET
 from edgeviewer.core.places import DEMO_MODEL as DEMO_MODEL
+from edgeviewer.core.ranges import check_choice, check_count, check_number
 from edgeviewer.jobs import convert as converting
 from edgeviewer.jobs import evaluate, reopen
 from edgeviewer.jobs import export as exporting
@@ -21,6 +27,7 @@ from edgeviewer.jobs.measure import Plan
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.video import VideoRequest, record
 from edgeviewer.jobs.watch import Watch as Watch
+from edgeviewer.metrics.caps import HIGHEST_CAP
 from edgeviewer.models.settings import checked
 from edgeviewer.models.spec import Settings
 from edgeviewer.render.style import Style as Style
@@ -33,6 +40,10 @@ from edgeviewer.runtimes.onnx_quantize import Variant
 from edgeviewer.runtimes.registry import Availability
 
 PathLike = str | Path
+
+_MOST_THREADS = 1024
+_LARGEST_BATCH = 4096
+_LEAST_IOU = 0.001
 
 
 def _path(path: PathLike | None) -> Path | None:
@@ -49,11 +60,18 @@ def open_dataset(
     pixel_range: tuple[float, float] | None = None,
     allow_outside: bool = False,
 ) -> Dataset:
-    """Its `notes` list every repair and skip."""
+    """Read a dataset. Its `notes` list every repair and skip."""
+    check_choice("exif", exif, get_args(Exif))
+    if pixel_range is not None:
+        if len(pixel_range) != 2:
+            fix = "Give the values of black and white."
+            raise EdgeviewerError("pixel_range", f"cannot be {pixel_range!r}", fix)
+        for end in pixel_range:
+            check_number("pixel_range", end, -1e38, 1e38)
     request = DatasetRequest(
         Path(path),
         split=split,
-        limit=limit,
+        limit=_checked_limit(limit),
         images=_path(images),
         exif=exif,
         pixel_range=pixel_range,
@@ -62,15 +80,57 @@ def open_dataset(
     return datasets.open_dataset(request)
 
 
-def _opened(dataset: PathLike | Dataset) -> Dataset:
-    return dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
+def _checked_limit(limit: int | None) -> int | None:
+    if limit is None:
+        return None
+    check_count("limit", limit, 1)
+    return int(limit)
+
+
+def _check_scoring(iou: float | None, max_detections: int | None) -> None:
+    if iou is not None:
+        check_number("iou", iou, _LEAST_IOU, 1)
+    if max_detections is not None:
+        check_count("max_detections", max_detections, 1, HIGHEST_CAP)
+
+
+def _checked_style(style: Style | None) -> Style:
+    style = style or Style()
+    check_number("threshold", style.threshold, 0, 1)
+    check_number("line_width", style.line_width, 0.5, 40)
+    check_number("text_size", style.text_size, 6, 100)
+    check_choice("colour_by", style.colour_by, ("class", "outcome"))
+    if style.label is not None:
+        check_count("label", style.label, 0)
+    return style
+
+
+def _opened(dataset: PathLike | Dataset, allow_outside: bool = False) -> Dataset:
+    if isinstance(dataset, Dataset):
+        return dataset
+    return open_dataset(dataset, allow_outside=allow_outside)
+
+
+def _opened_if_given(dataset: PathLike | Dataset | None, allow_outside: bool) -> Dataset | None:
+    return None if dataset is None else _opened(dataset, allow_outside)
 
 
 def _request(
-    model: PathLike, backend: Backend, settings: Settings | None, allow_code: bool
+    model: PathLike,
+    backend: Backend,
+    settings: Settings | None,
+    allow_code: bool,
+    allow_outside: bool,
 ) -> ModelRequest:
+    check_count("threads", backend.threads, 0, _MOST_THREADS)
+    if backend.precision is not None:
+        check_choice("precision", backend.precision, get_args(Precision))
     return ModelRequest(
-        Path(model), backend, checked(settings or {}, "settings"), allow_code=allow_code
+        Path(model),
+        backend,
+        checked(settings or {}, "settings"),
+        allow_code=allow_code,
+        allow_outside=allow_outside,
     )
 
 
@@ -90,37 +150,56 @@ def run(
     settings: Settings | None = None,
     diagnose: bool = True,
     allow_code: bool = False,
+    allow_outside: bool = False,
     limit: int | None = None,
     protocol: Protocol | None = None,
     iou: float | None = None,
+    max_detections: int | None = None,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> Evaluation:
-    """Run a model and save the run. `limit` applies to a dataset given by its path."""
-    request = ModelRequest(
-        Path(model),
-        Backend.parse(
-            backend,
-            precision=precision,
-            threads=threads,
-            target=target,
-            python=python,
-            runner=str(Path(runner).absolute()) if runner else "",
-        ),
-        checked(settings or {}, "settings"),
-        allow_code=allow_code,
+    """Run a model on a dataset, or on its first `limit` images, and save the run."""
+    _check_scoring(iou, max_detections)
+    check_count("workers", workers, 0, _MOST_THREADS)
+    check_count("batch", batch, 0, _LARGEST_BATCH)
+    limit = _checked_limit(limit)
+    place = Backend.parse(
+        backend,
+        precision=precision,
+        threads=threads,
+        target=target,
+        python=python,
+        runner=str(Path(runner).absolute()) if runner else "",
+    )
+    request = replace(
+        _request(model, place, settings, allow_code, allow_outside),
         diagnose=diagnose,
         workers=workers,
         batch=batch,
+        max_detections=max_detections,
     )
-    images = dataset if isinstance(dataset, Dataset) else DatasetRequest(Path(dataset), limit=limit)
+    images: Dataset | DatasetRequest
+    if not isinstance(dataset, Dataset):
+        images = DatasetRequest(Path(dataset), limit=limit, allow_outside=allow_outside)
+    elif limit and limit < len(dataset):
+        images = replace(dataset.request, limit=limit)
+    else:
+        images = dataset
     return evaluate.evaluate(
         request, images, _path(output), overwrite=overwrite, protocol=protocol, iou=iou, watch=watch
     )
 
 
-def resume(run: PathLike, *, allow_code: bool = False, watch: Watch | None = None) -> Evaluation:
-    return evaluate.resume(Path(run), allow_code=allow_code, watch=watch)
+def resume(
+    run: PathLike,
+    *,
+    allow_code: bool = False,
+    allow_outside: bool = False,
+    watch: Watch | None = None,
+) -> Evaluation:
+    """Run the missing and failed images, provided that nothing has changed since the run began."""
+    model = _request(evaluate.AS_RECORDED, Backend(), None, allow_code, allow_outside)
+    return evaluate.resume(Path(run), model, watch=watch)
 
 
 def score(
@@ -130,11 +209,17 @@ def score(
     *,
     protocol: Protocol | None = None,
     iou: float | None = None,
+    max_detections: int | None = None,
     labels: Sequence[str] = (),
     box_layout: BoxLayout | None = None,
     overwrite: bool = False,
 ) -> Evaluation:
     """Score predictions made elsewhere; with `output`, also save them as a run."""
+    _check_scoring(iou, max_detections)
+    if box_layout is not None:
+        check_choice("box_layout", box_layout, get_args(BoxLayout))
+    if isinstance(labels, str):
+        raise EdgeviewerError("labels", f"cannot be {labels!r}", "Give a list of class names.")
     return scoring.score(
         _opened(dataset),
         Path(predictions),
@@ -142,6 +227,7 @@ def score(
         overwrite=overwrite,
         protocol=protocol,
         iou=iou,
+        max_detections=max_detections,
         labels=labels,
         box_layout=box_layout,
     )
@@ -153,8 +239,11 @@ def open_run(
     images: PathLike | None = None,
     protocol: Protocol | None = None,
     iou: float | None = None,
+    max_detections: int | None = None,
 ) -> Evaluation:
-    return reopen.open_run(Path(run), _path(images), protocol, iou)
+    """Open a saved run, and score it as it was saved unless the arguments say otherwise."""
+    _check_scoring(iou, max_detections)
+    return reopen.open_run(Path(run), _path(images), protocol, iou, max_detections)
 
 
 def export(
@@ -164,14 +253,39 @@ def export(
     *,
     style: Style | None = None,
     images: Sequence[int] | None = None,
+    threshold: float | None = None,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> exporting.Exported:
-    """For png, bmp and crops, `path` is a folder. `images` are positions in the dataset."""
+    """Write a run's pictures, predictions or figures. For png, bmp and crops, `path` is a folder.
+
+    `images` are positions in the dataset. The coco format holds every prediction, unless a
+    `threshold` is given or the style's has been changed.
+    """
+    style = style or Style()
+    if threshold is not None:
+        style = style._replace(threshold=threshold)
+    elif style.threshold != Style().threshold:
+        threshold = style.threshold
+    style = _checked_style(style)
     opened = open_run(run) if isinstance(run, str | Path) else run
     subject = exporting.Compared(opened, False) if isinstance(opened, Comparison) else opened
+    first = opened.first if isinstance(opened, Comparison) else opened
+    if style.label is not None:
+        check_count("label", style.label, 0, len(first.classes) - 1)
+    if images is not None:
+        images = list(images)
+        for image in images:
+            check_count("images", image, 0, len(first.dataset) - 1)
     return exporting.export(
-        subject, Path(path), format, style=style, images=images, overwrite=overwrite, watch=watch
+        subject,
+        Path(path),
+        format,
+        style=style,
+        images=images,
+        threshold=threshold,
+        overwrite=overwrite,
+        watch=watch,
     )
 
 
@@ -182,10 +296,11 @@ def inspect(
     backend: str = "",
     settings: Settings | None = None,
     allow_code: bool = False,
+    allow_outside: bool = False,
 ) -> ModelRecord:
-    """The model's `setup`, and with a dataset its `diagnosis`."""
-    request = _request(model, Backend.parse(backend), settings, allow_code)
-    return inspect_model(request, None if dataset is None else _opened(dataset)).model
+    """Return the model's `setup`, and with a dataset its `diagnosis`."""
+    request = _request(model, Backend.parse(backend), settings, allow_code, allow_outside)
+    return inspect_model(request, _opened_if_given(dataset, allow_outside)).model
 
 
 def bench(
@@ -198,15 +313,17 @@ def bench(
     threads: int = 0,
     settings: Settings | None = None,
     allow_code: bool = False,
+    allow_outside: bool = False,
     watch: Watch | None = None,
 ) -> Benchmark:
-    """Time each of `backends`, or every usable one; see its `summary()`."""
-    request = _request(model, Backend(threads=threads), settings, allow_code)
-    named = [Backend.parse(one, threads=threads) for one in backends]
+    """Time each of `backends`, or every usable one; see the result's `summary()`."""
+    check_number("seconds", seconds, 0.01)
+    request = _request(model, Backend(threads=threads), settings, allow_code, allow_outside)
+    names = [backends] if isinstance(backends, str) else backends
     return benchmark(
         request,
-        _opened(dataset) if dataset else None,
-        named,
+        _opened_if_given(dataset, allow_outside),
+        [Backend.parse(name, threads=threads) for name in names],
         Plan(seconds, min(1, seconds), profile=profile),
         watch,
     )
@@ -219,21 +336,22 @@ def convert(
     *,
     settings: Settings | None = None,
     allow_code: bool = False,
+    allow_outside: bool = False,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> converting.Converted:
-    request = _request(model, Backend(), settings, allow_code)
+    """Convert a model to the format of `output`'s suffix, and check that its answers agree."""
     return converting.convert(
-        request,
+        _request(model, Backend(), settings, allow_code, allow_outside),
         Path(output),
-        _opened(dataset) if dataset else None,
+        _opened_if_given(dataset, allow_outside),
         overwrite=overwrite,
         watch=watch,
     )
 
 
 def compare(first: PathLike | Evaluation, second: PathLike | Evaluation) -> Comparison:
-    """See its `summary(threshold)`."""
+    """Compare two runs on the images that both finished; see the result's `summary(threshold)`."""
     ours, theirs = (
         run if isinstance(run, Evaluation) else open_run(run) for run in (first, second)
     )
@@ -250,16 +368,20 @@ def validate(
     threshold: float | None = None,
     layers: bool = False,
     allow_code: bool = False,
+    allow_outside: bool = False,
     watch: Watch | None = None,
 ) -> Validation:
-    """`model` and `against` are models, or places that hold their outputs."""
+    """Compare outputs. `model` and `against` are models, or places that hold their outputs."""
+    check_count("limit", limit, 1)
+    if threshold is not None:
+        check_number("threshold", threshold, -1, 1)
     tested, reference = (
         str(side)
         if validating.is_stored(str(side))
-        else _request(side, Backend.parse(runtime), None, allow_code)
+        else _request(side, Backend.parse(runtime), None, allow_code, allow_outside)
         for side, runtime in ((model, backend), (against, ""))
     )
-    given = validating.inputs_at(DatasetRequest(Path(inputs)))
+    given = validating.inputs_at(DatasetRequest(Path(inputs), allow_outside=allow_outside))
     return validating.validate(
         validating.ValidateRequest(tested, reference, *given, limit, threshold, layers), watch=watch
     )
@@ -274,13 +396,17 @@ def quantize(
     max_drop: float | None = 1,
     settings: Settings | None = None,
     allow_code: bool = False,
+    allow_outside: bool = False,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> quantising.Quantised:
-    request = _request(model, Backend(), settings, allow_code)
+    """Quantise an ONNX model within `max_drop` points of accuracy; None quantises every layer."""
+    check_choice("variant", variant, get_args(Variant))
+    if max_drop is not None:
+        check_number("max_drop", max_drop, 0, 100)
     return quantising.quantize(
-        request,
-        _opened(dataset),
+        _request(model, Backend(), settings, allow_code, allow_outside),
+        _opened(dataset, allow_outside),
         Path(output),
         variant=variant,
         max_drop=max_drop,
@@ -294,19 +420,33 @@ def annotate_video(
     video: PathLike,
     output: PathLike,
     *,
+    dataset: PathLike | Dataset | None = None,
     backend: str = "",
     style: Style | None = None,
     settings: Settings | None = None,
+    diagnose: bool = True,
     allow_code: bool = False,
+    allow_outside: bool = False,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> int:
-    """Returns the number of frames."""
-    request = VideoRequest(
-        _request(model, Backend.parse(backend), settings, allow_code), Path(video)
+    """Draw a model's answers on every frame, and return the number of frames.
+
+    The set-up is checked on `dataset`, or else on the video. A damaged video raises a warning.
+    """
+    style = _checked_style(style)
+    request = _request(model, Backend.parse(backend), settings, allow_code, allow_outside)
+    playing = VideoRequest(
+        replace(request, diagnose=diagnose),
+        Path(video),
+        dataset=_opened_if_given(dataset, allow_outside),
     )
-    return record(request, Path(output), style or Style(), overwrite, watch)
+    recorded = record(playing, Path(output), style, overwrite, watch)
+    if recorded.damage:
+        warnings.warn(f"{video}: {recorded.damage}", stacklevel=2)
+    return recorded.frames
 
 
 def backends() -> list[Availability]:
+    """List every runtime, with its devices or the way to install it."""
     return list_backends()

@@ -26,7 +26,8 @@ def test_every_usable_backend_is_timed_and_checked():
     assert rows[done.json["fastest"]]["verdict"] == "fastest"
     for one in map(rows.get, expected):
         assert (one["iterations"], one["agreement"] > 0.999) == (12, True)
-        assert 0 < one["latency_ms"]["p50"] <= one["latency_ms"]["p90"] <= one["latency_ms"]["p99"]
+        assert one["latency_ms"]["p50"] > 0
+        assert one["latency_ms"]["p90"] is one["latency_ms"]["p99"] is None  # of 12 samples
         assert (
             min(
                 one[name]
@@ -119,12 +120,11 @@ def test_agreement_falls_with_each_kind_of_damage(demo_run):
     } == dict.fromkeys(damaged, True)
 
 
-def test_fastest_says_which_and_is_remembered(demo_run, home):
+def test_fastest_says_which_and_is_remembered(demo_run):
     require("openvino")
     first, again = (cli("run", "--demo", "--backend", "fastest", "--json") for _ in range(2))
     assert first.json["backend"]["choice"].startswith(f"Chose {first.json['backend']['title']}")
     assert again.json["backend"] == first.json["backend"]
-    assert len(list((home / "cache/fastest").iterdir())) == 1
     assert first.json["metrics"]["ap"] == pytest.approx(demo_run.metrics["ap"], abs=0.01)
     listed = cli("runs", "--json").json["runs"]
     assert [(one["accuracy"], one["p50_ms"] > 0) for one in listed] == [

@@ -115,7 +115,7 @@ def test_when_nothing_fits_no_ap_is_presented(tmp_path):
 def test_the_answer_is_remembered_by_content(tmp_path):
     model = BUILT_IN["BGR"][1](tmp_path / "a.onnx")
     first = edgeviewer.inspect(model, DEMO_DATASET)
-    again = edgeviewer.inspect(shutil.copy(model, tmp_path / "b.onnx"), DEMO_DATASET / "images")
+    again = edgeviewer.inspect(shutil.copy(model, tmp_path / "b.onnx"), DEMO_DATASET)
     replaced = edgeviewer.inspect(shutil.copy(DEMO_MODEL, model), DEMO_DATASET)
     assert [one.diagnosis.cached for one in (first, again, replaced)] == [False, True, False]
     assert [one.setup.spec.channels for one in (first, again, replaced)] == ["bgr", "bgr", "rgb"]

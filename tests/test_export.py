@@ -66,7 +66,7 @@ def test_consent_does_not_reach_the_runs_own_files(tmp_path):
         (run.run.path, "coco"),
         (tmp_path / "labels.json", "coco"),
     ):
-        with pytest.raises(EdgeviewerError, match="run's own files"):
+        with pytest.raises(EdgeviewerError, match="inputs are never changed"):
             edgeviewer.export(run, path, format_name, overwrite=True)
 
 

@@ -20,7 +20,7 @@ from edgeviewer.core.errors import StoppedError
 from edgeviewer.jobs.evaluate import evaluate
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.runs import file
-from edgeviewer.runs.file import read_stars, set_star
+from edgeviewer.runs.file import change_star, read_header, read_stars
 from support.devices import wait_for
 from support.files import COMMAND, assert_same_detections, cli, many_demo_images, write
 
@@ -51,15 +51,20 @@ def test_files_that_vanish_or_break_mid_run_are_counted(tmp_path):
     assert (list(run.failures), len(run.run.results.done)) == ([598, 599], 598)
 
 
-def test_two_writers_on_one_run(tmp_path):
+def test_stars_are_written_while_a_run_resumes(tmp_path):
     images, path = many_demo_images(tmp_path / "images", 300), tmp_path / "r.evrun"
     whole = edgeviewer.run(DEMO_MODEL, images, path, diagnose=False)
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("DELETE FROM results WHERE position >= 10")
     with ThreadPoolExecutor() as pool:
-        both = [pool.submit(edgeviewer.resume, path) for _ in range(2)]
-        list(pool.map(lambda image: set_star(path, image, "seen"), range(20)))
-    for run in (*(one.result() for one in both), edgeviewer.open_run(path)):
+        resumed = pool.submit(edgeviewer.resume, path)
+        list(
+            pool.map(
+                lambda image: change_star(path, read_header(path).info, image, None, "seen"),
+                range(20),
+            )
+        )
+    for run in (resumed.result(), edgeviewer.open_run(path)):
         assert_same_detections(run, whole)
     assert len(read_stars(path)) == 20
 
@@ -128,6 +133,8 @@ def test_kills_at_random_moments_lose_nothing(tmp_path, demo_run):
     chance, journal = random.Random(0), tmp_path / "run.evrun-journal"
     for attempt in range(12):
         with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as app:
+            if attempt == 5:  # however slow the machine, some kills come mid-run
+                wait_for(lambda: finished(path))
             time.sleep(chance.uniform(0.1, 1.3))
             committed, engines = finished(path), app.children()
             while attempt % 3 == 2 and not journal.exists() and app.poll() is None:

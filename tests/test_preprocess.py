@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from edgeviewer import EdgeviewerError
 from edgeviewer.models.preprocess import Normaliser, fit
-from edgeviewer.models.settings import format_setting, parse_setting, read_settings, save_settings
-from edgeviewer.models.spec import ModelSpec
+from edgeviewer.models.settings import format_setting, parse_setting
+from edgeviewer.models.spec import ModelSpec, Setup
+from edgeviewer.models.spec_file import read_spec, save_spec
 from edgeviewer.runtimes.session import TensorInfo
 from support.files import write
 
@@ -102,7 +103,7 @@ def test_mnn_config(tmp_path):
             "bare.json": {"CPU": True},
         },
     )
-    full, bare = (read_settings(tmp_path / name) for name in ("full.json", "bare.json"))
+    full, bare = (read_spec(tmp_path / name).settings for name in ("full.json", "bare.json"))
     assert full == {
         "channels": "gray",
         "width": 28,
@@ -135,8 +136,10 @@ SETTINGS = {
 def test_settings_survive_being_typed_and_saved(tmp_path):
     for name, value in SETTINGS.items():
         assert parse_setting(name, format_setting(name, value)) == {name: value}
-    save_settings(SETTINGS, tmp_path / "spec.toml")
-    assert read_settings(tmp_path / "spec.toml") == SETTINGS
+    save_spec(
+        Setup(ModelSpec(), {}, [], []).with_settings(SETTINGS, "user", ""), tmp_path / "spec.toml"
+    )
+    assert read_spec(tmp_path / "spec.toml").settings == SETTINGS
 
 
 def test_a_spec_as_people_type_it(tmp_path):
@@ -147,7 +150,7 @@ def test_a_spec_as_people_type_it(tmp_path):
             "names.txt": "a\r\nb\r\n\r\n",
         },
     )
-    assert read_settings(tmp_path / "spec.toml") == {
+    assert read_spec(tmp_path / "spec.toml").settings == {
         "channels": "bgr",
         "mean": (127,),
         "labels": ("a", "b"),
@@ -161,10 +164,10 @@ def test_a_spec_as_people_type_it(tmp_path):
         ("channels = 'cmyk'", "cmyk"),
         ("width = 0", "width"),
         ("mean = nan", "mean"),
-        ("version = 2", "newer"),
+        ("version = 3", "newer"),
         ("= 1", "line 1"),
     ],
 )
 def test_a_bad_spec_is_explained(tmp_path, text, message):
     with pytest.raises(EdgeviewerError, match=rf"spec\.toml: .*{message}"):
-        read_settings(write(tmp_path, {"spec.toml": text}) / "spec.toml")
+        read_spec(write(tmp_path, {"spec.toml": text}) / "spec.toml")

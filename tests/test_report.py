@@ -10,7 +10,7 @@ import pytest
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Style
 from edgeviewer.core.objects import Outcome
-from edgeviewer.runs.file import set_star
+from edgeviewer.runs.file import change_star
 from support.files import cli, coco, demo_video, write
 
 HOSTILE = "=<img src=x onerror=document.title='run'>{{7*7}}猫"
@@ -23,7 +23,7 @@ def hostile(tmp_path):
     truth = coco([[1, 1, 20, 20]], [name], [HOSTILE])
     write(tmp_path, {"d/a.json": truth, f"d/{name}": (100, 50), "p.json": [row]})
     run = edgeviewer.score(tmp_path / "d/a.json", tmp_path / "p.json", tmp_path / "r.evrun")
-    set_star(run.run.path, 0, HOSTILE)
+    change_star(run.run.path, run.run.info, 0, None, HOSTILE)
     return run
 
 
@@ -111,7 +111,7 @@ def test_an_annotated_video_has_every_frame_with_its_boxes(tmp_path):
     assert done.json["frames"] == written.get(cv2.CAP_PROP_FRAME_COUNT) == 12
     plain = cv2.imread(str(min((DEMO_DATASET / "images").iterdir())))
     assert (cv2.absdiff(written.read()[1], plain).max(axis=2) > 80).mean() > 0.02
-    with pytest.raises(EdgeviewerError, match="is the video itself"):
+    with pytest.raises(EdgeviewerError, match="inputs are never changed"):
         edgeviewer.annotate_video(DEMO_MODEL, source, source, overwrite=True)
 
 

@@ -8,7 +8,7 @@ import pytest
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Watch
 from edgeviewer.core.codec import pack
-from edgeviewer.models.settings import read_settings
+from edgeviewer.models.spec_file import read_spec
 from edgeviewer.runs.file import read_stars
 from support.files import cli, many_demo_images, write
 
@@ -31,7 +31,7 @@ def test_files_of_format_one_still_open():
     assert run.metrics["ap"] == pytest.approx(0.777072, abs=1e-6)
     assert run.run.info.model.diagnosis.checks
     assert read_stars(run.run.path) == {1: "two washers touch"}
-    settings = read_settings(FIXTURES / "format-1.edgeviewer.toml")
+    settings = read_spec(FIXTURES / "format-1.edgeviewer.toml").settings
     assert settings == run.run.info.model.setup.settings
 
 

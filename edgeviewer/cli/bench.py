@@ -4,7 +4,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgeviewer.cli import options
-from edgeviewer.cli.console import CHECK_FAILED, INTERRUPTED, Answer, columns, subcommand, watched
+from edgeviewer.cli.console import (
+    CHECK_FAILED,
+    INTERRUPTED,
+    Answer,
+    columns,
+    milliseconds,
+    subcommand,
+    watched,
+)
+from edgeviewer.core.backend import FASTEST
+from edgeviewer.core.errors import EdgeviewerError
 
 if TYPE_CHECKING:
     from edgeviewer.runs.benchmark import Benchmark
@@ -24,7 +34,7 @@ _SLOWEST_LAYERS = 10
 )
 @click.option("--profile", is_flag=True, help="Time each layer too.")
 @click.option(
-    "--seconds", type=click.FloatRange(0.01), default=2.0, help="Of timing, for each backend."
+    "--seconds", type=options.Number(0.01), default=2.0, help="Of timing, for each backend."
 )
 @click.option("--iterations", type=options.COUNT, help="Exactly so many, instead.")
 @click.option("--timings", type=options.PATH, help="Write the raw timings to this JSON file.")
@@ -35,25 +45,29 @@ _SLOWEST_LAYERS = 10
 @options.model_without_backend
 def bench(model: Path, dataset: Path | None, **given: Any) -> Answer:
     """Time MODEL on each backend in turn, and check that their answers agree."""
-    from edgeviewer.datasets import open_dataset
     from edgeviewer.jobs.benchmark import benchmark
     from edgeviewer.jobs.measure import Plan
-    from edgeviewer.jobs.outputs import check_model_outputs
+    from edgeviewer.jobs.outputs import Inputs, check_outputs
+    from edgeviewer.jobs.request import completed
     from edgeviewer.jobs.timings import write_benchmark
 
     targets: dict[Any, Path] = {name: given[name] for name in ("timings", "trace") if given[name]}
-    check_model_outputs(list(targets.values()), model, given["overwrite"])
-    named = [options.backend(text, given) for text in given["backends"] if text != "fastest"]
+    if len({path.resolve() for path in targets.values()}) < len(targets):
+        raise EdgeviewerError(given["trace"], "is also named by --timings", "Name two files.")
+    named = [options.backend(text, given) for text in given["backends"]]
     plan = Plan(
         given["seconds"], min(1, given["seconds"]), given["iterations"] or 0, given["profile"]
     )
     with watched() as watch:
-        images = open_dataset(options.dataset_request(dataset, given)) if dataset else None
-        result = benchmark(options.model_request(model, given), images, named, plan, watch)
+        images = options.optional_dataset(dataset, given)
+        request = completed(options.model_request(model, given), watch)
+        check_outputs(targets.values(), Inputs.of_model(request, images), given["overwrite"])
+        result = benchmark(request, images, named, plan, watch)
     for format_name, path in targets.items():
         write_benchmark(result, path, format_name, given["overwrite"])
     # A sweep may meet backends that cannot run the model; one asked for by name must.
-    failed = named and not all(entry.agrees for entry in result.entries)
+    asked_for = result.entries[: sum(backend.runtime != FASTEST for backend in named)]
+    failed = not all(entry.agrees for entry in asked_for)
     return Answer(
         result.summary(),
         lambda: _lines(result),
@@ -65,7 +79,19 @@ def _lines(result: "Benchmark") -> list[str]:
     from edgeviewer.cli.report import joined
 
     rows = [
-        ["Backend", "", "p50 ms", "p90", "p99", "load", "first", "images/s", "peak MB", "agreement"]
+        [
+            "Backend",
+            "",
+            "p50 ms",
+            "p90",
+            "p99",
+            "samples",
+            "load",
+            "first",
+            "images/s",
+            "peak MB",
+            "agreement",
+        ]
     ]
     sections, threads = [], set()
     for entry, one in zip(result.entries, result.summary()["backends"], strict=True):
@@ -77,12 +103,13 @@ def _lines(result: "Benchmark") -> list[str]:
             one[name]
             for name in ("load_ms", "first_call_ms", "images_per_second", "peak_memory_mb")
         )
-        times = (f"{one['latency_ms'][name]:.2f}" for name in ("p50", "p90", "p99"))
+        times = [milliseconds(one["latency_ms"][name]) for name in ("p50", "p90", "p99")]
         rows.append(
             [
                 entry.title,
                 one["verdict"],
                 *times,
+                str(one["iterations"]),
                 *(f"{value:.0f}" if value else "-" for value in rounded),
                 f"{one['agreement']:.1%}",
             ]

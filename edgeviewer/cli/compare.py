@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 @subcommand
 @click.argument("first", type=options.PATH)
 @click.argument("second", type=options.PATH)
-@click.option("--max-drop", type=float, metavar="POINTS", help="Fail if AP or top-1 falls by more.")
 @click.option(
-    "--min-agreement", type=click.FloatRange(0, 1), help="Fail if the objects agree less."
+    "--max-drop",
+    type=options.Number(-100, 100),
+    metavar="POINTS",
+    help="Fail if AP or top-1 falls by more.",
 )
+@click.option("--min-agreement", type=options.Number(0, 1), help="Fail if the objects agree less.")
 @click.option(
-    "--max-slowdown", type=click.FloatRange(0), metavar="RATIO", help="Fail if p50 grows by more."
+    "--max-slowdown", type=options.Number(0), metavar="RATIO", help="Fail if p50 grows by more."
 )
 @options.threshold
 @options.scoring
@@ -29,7 +32,7 @@ def compare(first: Path, second: Path, threshold: float, **given: Any) -> Answer
     from edgeviewer.runs.comparison import Comparison
 
     comparison = Comparison(
-        open_run(first, None, given["protocol"], given["iou"]), open_run(second)
+        open_run(first, None, *(given[name] for name in options.SCORING)), open_run(second)
     )
     broken = breaches(comparison, Limits(*(given[name] for name in Limits._fields)), threshold)
     data = comparison.summary(threshold) | {"passed": not broken, "failures": broken}

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from edgeviewer.core.errors import EdgeviewerError, StoppedError
+from edgeviewer.core.errors import EdgeviewerError, InternalError, StoppedError
 
 if TYPE_CHECKING:
     from edgeviewer.jobs.watch import Progress, Watch
 
-CHECK_FAILED, UNUSABLE_INPUT, INTERRUPTED = 1, 2, 130
+CHECK_FAILED = 1
+UNUSABLE_INPUT = 2
+OWN_FAULT = 3
+INTERRUPTED = 130
 
 
 class Answer(NamedTuple):
@@ -30,21 +33,49 @@ def subcommand(function: Callable[..., Answer]) -> click.Command:
         from edgeviewer.core.files import storable
 
         try:
-            answer = function(**options)
-        except (EdgeviewerError, StoppedError) as error:
-            stopped = isinstance(error, StoppedError)
-            message = "Stopped." if stopped else storable(str(error))
-            click.echo(message if stopped else f"Error: {printable(message)}", err=True)
-            answer = Answer({"error": message}, list, INTERRUPTED if stopped else UNUSABLE_INPUT)
-        if as_json:
-            click.echo(to_json(answer.data))
-        elif lines := answer.lines():
-            text = "\n".join(map(printable, lines))
-            click.echo(text.encode(sys.stdout.encoding or "utf-8", "replace"))
+            with own_faults_logged():
+                answer = function(**options)
+                output = to_json(answer.data) if as_json else _as_text(answer.lines())
+        except StoppedError:
+            click.echo("Stopped.", err=True)
+            answer = Answer({"error": "Stopped."}, list, INTERRUPTED)
+            output = to_json(answer.data) if as_json else b""
+        except EdgeviewerError as error:
+            message = storable(str(error))
+            click.echo(f"Error: {printable(message)}", err=True)
+            status = OWN_FAULT if isinstance(error, InternalError) else UNUSABLE_INPUT
+            answer = Answer({"error": message}, list, status)
+            output = to_json(answer.data) if as_json else b""
+        if output:
+            click.echo(output)
         sys.exit(answer.status)
 
     with_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
     return click.command()(with_json(wrapped))
+
+
+@contextmanager
+def own_faults_logged() -> Iterator[None]:
+    """Turn any exception that was not meant for the user into an error that says whose it is."""
+    try:
+        yield
+    except (EdgeviewerError, StoppedError, click.ClickException):
+        raise
+    except MemoryError as error:
+        fix = "Close other programs, or use fewer images (--limit)."
+        raise EdgeviewerError("This job", "is too large for the memory available", fix) from error
+    except Exception as error:
+        from edgeviewer.core import log
+
+        raise log.own_fault(log.traceback_of(error)) from error
+
+
+def _as_text(lines: list[str]) -> bytes:
+    return "\n".join(map(printable, lines)).encode(sys.stdout.encoding or "utf-8", "replace")
+
+
+def milliseconds(time: float | None) -> str:
+    return "-" if time is None else f"{time:.2f}"
 
 
 def printable(text: str) -> str:

@@ -5,6 +5,7 @@ import click
 
 from edgeviewer.cli import options
 from edgeviewer.cli.console import CHECK_FAILED, Answer, subcommand, watched
+from edgeviewer.core.errors import EdgeviewerError
 
 
 @subcommand
@@ -19,18 +20,22 @@ from edgeviewer.cli.console import CHECK_FAILED, Answer, subcommand, watched
 @options.model_without_backend
 def convert(model: Path, dataset: Path | None, output: Path, **given: Any) -> Answer:
     """Convert MODEL, and check the result against it on DATASET or on built-in images."""
-    from edgeviewer.datasets import open_dataset
     from edgeviewer.jobs.convert import convert as convert_job
     from edgeviewer.jobs.qnn_context import compile_for
 
     with watched() as watch:
         if given["soc"]:
+            options.refuse(given.keys() - {"soc", "overwrite"}, "with --soc")
+            if dataset:
+                cause = "has no use with --soc, whose result is not run"
+                raise EdgeviewerError(dataset, cause, "Leave it out.")
             compile_for(given["soc"], model, output, given["overwrite"], watch)
             return Answer(
                 {"files": [output]},
                 lambda: [f"Wrote {output}. Check it on the device: it was not run."],
             )
-        images = open_dataset(options.dataset_request(dataset, given)) if dataset else None
+        options.refuse(["compile_cache"], "on convert")
+        images = options.optional_dataset(dataset, given)
         result = convert_job(
             options.model_request(model, given),
             output,

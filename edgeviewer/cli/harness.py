@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from multiprocessing.connection import Client
 
-from edgeviewer.cli.console import Answer
+from edgeviewer.cli.console import Answer, own_faults_logged
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 
 _KEYS = {"ap": "mAP", "top1": "top_1", "top5": "top_5"}
@@ -24,7 +24,8 @@ def notifying(address: str, job: Callable[[], Answer]) -> Answer:
             raise EdgeviewerError(address, cause, "Start the harness first.") from error
 
     try:
-        answer = job()
+        with own_faults_logged():
+            answer = job()
     except (EdgeviewerError, StoppedError) as error:
         send({"Error": str(error) or "Stopped."})
         raise

@@ -19,19 +19,20 @@ _LONGEST_VALUE = 36
 def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
     """Show MODEL's spec with its evidence and, given DATASET, check both."""
     from edgeviewer.cli import report
-    from edgeviewer.datasets import open_dataset
     from edgeviewer.jobs.inspect import inspect_model
     from edgeviewer.models.labels import class_pairs
-    from edgeviewer.models.settings import format_setting, save_settings, spec_path
+    from edgeviewer.models.settings import format_setting
+    from edgeviewer.models.spec_file import save_spec, spec_path
 
     with watched() as watch:
-        images = open_dataset(options.dataset_request(dataset, given)) if dataset else None
+        images = options.optional_dataset(dataset, given)
         found = inspect_model(options.model_request(model, given), images, watch=watch)
     model, record = found.path, found.model
     setup, diagnosis = record.setup, record.diagnosis
     if given["save"]:
-        save_settings(setup.settings, spec_path(model), overwrite=given["overwrite"])
+        save_spec(setup, spec_path(model), overwrite=given["overwrite"])
     pairs = class_pairs(setup.spec, images.classes) if images and images.task else []
+    unread_labels = images.unread_labels if images else ""
 
     def lines() -> list[str]:
         about = [["Model", f"{model.name} on {record.used}"]]
@@ -42,11 +43,12 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
             ["Run as", record.shapes_text],
             *([f"Stage {name}", str(used)] for name, used in record.used.stages),
         ]
-        about += (
-            [["Dataset", f"{report.describe_dataset(images)}; splits: {', '.join(images.splits)}"]]
-            if images
-            else []
-        )
+        if images:
+            counts = f"{len(images.truth.rows):,} objects, {len(images.classes):,} classes"
+            splits = ", ".join(images.splits)
+            about.append(
+                ["Dataset", f"{report.describe_dataset(images)}, {counts}; splits: {splits}"]
+            )
         rows = [["Setting", "Value", "Source", "Evidence"]]
         for name, value in setup.settings.items():
             text, evidence = format_setting(name, value), setup.evidence[name]
@@ -64,6 +66,7 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
                 mapped + renamed[:20] if pairs else [],
                 report.diagnosis_lines(diagnosis, everything=True) if diagnosis else [],
                 report.note_lines(images, everything=True) if images else [],
+                [unread_labels] if unread_labels else [],
                 [f"Saved as {spec_path(model)}"] if given["save"] else [],
             ]
         )
@@ -80,7 +83,7 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
         "evidence": setup.evidence,
         "classes": [{"model": ours, "dataset": theirs} for ours, theirs in pairs],
         "diagnosis": diagnosis,
-        "dataset": images and images.about | {"images": len(images)},
+        "dataset": images and images.about,
     }
     wrong = diagnosis and (diagnosis.verdict == "no-fit" or diagnosis.suggested_settings)
-    return Answer(data, lines, CHECK_FAILED if wrong else 0)
+    return Answer(data, lines, CHECK_FAILED if wrong or unread_labels else 0)

@@ -1,6 +1,7 @@
 """Options that several subcommands take, and the requests made from them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,7 +11,7 @@ from edgeviewer.core.errors import EdgeviewerError
 
 if TYPE_CHECKING:
     from edgeviewer.core.backend import Backend
-    from edgeviewer.core.dataset import DatasetRequest
+    from edgeviewer.core.dataset import Dataset, DatasetRequest
     from edgeviewer.jobs.request import ModelRequest
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -22,6 +23,30 @@ Options = dict[str, Any]
 
 def choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
+
+
+class Number(click.FloatRange):
+    """A range that NaN and infinity do not slip through."""
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number: float = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+def is_stated(name: str) -> bool:
+    source = click.get_current_context().get_parameter_source(name)
+    return source not in (None, click.core.ParameterSource.DEFAULT)
+
+
+def refuse(names: Iterable[str], where: str) -> None:
+    """Stop if the user has given one of these options, which would have no effect."""
+    flags = {param.name: param.opts[-1] for param in click.get_current_context().command.params}
+    for name in filter(is_stated, names):
+        raise EdgeviewerError(flags[name], f"has no effect {where}", "Leave it out.")
 
 
 def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -36,7 +61,7 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 overwrite = click.option("--overwrite", is_flag=True, help="Replace existing output.")
 images = click.option("--images", type=PATH, help="The images' folder, if it is elsewhere.")
 threshold = click.option(
-    "--threshold", type=click.FloatRange(0, 1), default=0.25, help="The lowest score that counts."
+    "--threshold", type=Number(0, 1), default=0.25, help="The lowest score that counts."
 )
 allow_outside = click.option(
     "--allow-outside",
@@ -48,10 +73,16 @@ scoring = _group(
     click.option(
         "--protocol", type=choice("coco", "voc07", "voc12"), help="Default: the dataset's own."
     ),
+    click.option("--iou", type=Number(0, 1, min_open=True), help="Score at this one IoU."),
     click.option(
-        "--iou", type=click.FloatRange(0, 1, min_open=True), help="Score at this one IoU."
+        "--max-detections",
+        type=click.IntRange(1, 100_000),
+        metavar="N",
+        help="Score so many for each image and class. Default for COCO: 100, or more in crowds.",
     ),
 )
+SCORING = ("protocol", "iou", "max_detections")
+DATASET = ("split", "limit", "images", "exif", "box_layout", "pixel_range")
 dataset = _group(
     click.option("--split", help="Default: val, else test, else any."),
     click.option("--limit", type=COUNT, metavar="N", help="Take the first N images."),
@@ -121,6 +152,8 @@ def backend(text: str, given: Options) -> "Backend":
 
     libraries = tuple(str(Path(one).absolute()) for one in given["libraries"])
     shared = {name: given[name] for name in ("precision", "compile_cache")}
+    if Backend.parse(text).precision not in (None, given["precision"]):
+        refuse(["precision"], f"beside the precision in {text}")
     return Backend.parse(
         text,
         threads=given["threads"] or 0,
@@ -160,12 +193,22 @@ def dataset_request(path: Path, given: Options) -> "DatasetRequest":
     )
 
 
+def optional_dataset(path: Path | None, given: Options) -> "Dataset | None":
+    from edgeviewer.datasets import open_dataset
+
+    if path is None:
+        refuse(DATASET, "without a dataset")
+        return None
+    return open_dataset(dataset_request(path, given))
+
+
 def model_request(path: Path, given: Options) -> "ModelRequest":
     from edgeviewer.jobs.request import ModelRequest
     from edgeviewer.models.labels import read_labels
-    from edgeviewer.models.settings import parse_setting, parse_size, read_settings
+    from edgeviewer.models.settings import parse_setting, parse_size
+    from edgeviewer.models.spec_file import read_spec
 
-    settings = read_settings(given["spec"]) if given["spec"] else {}
+    settings: dict[str, Any] = {}
     for assignment in given["assignments"]:
         name, equals, value = assignment.partition("=")
         if not equals:
@@ -180,7 +223,7 @@ def model_request(path: Path, given: Options) -> "ModelRequest":
         settings |= {"decoder": "script", "script": str(Path(decoder).absolute())}
     elif decoder:
         settings["decoder"] = decoder
-    return ModelRequest(
+    request = ModelRequest(
         path,
         backend(given.get("backend") or "", given),
         settings,
@@ -190,4 +233,10 @@ def model_request(path: Path, given: Options) -> "ModelRequest":
         diagnose=given["diagnose"],
         workers=given["workers"] or 0,
         batch=given["batch"] or 0,
+        sources=(given["labels"].absolute(),) if given["labels"] else (),
+        allow_outside=given["allow_outside"],
+        max_detections=given.get("max_detections"),
     )
+    if given["spec"]:
+        return request.over(read_spec(given["spec"], given["allow_outside"]))
+    return request

@@ -12,7 +12,7 @@ from edgeviewer.cli.console import CHECK_FAILED, Answer, columns, subcommand, wa
 @click.argument("dataset", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True)
 @click.option(
-    "--max-drop", type=click.FloatRange(0), default=1.0, metavar="AP_POINTS", help="Default: 1."
+    "--max-drop", type=options.Number(0), default=1.0, metavar="AP_POINTS", help="Default: 1."
 )
 @click.option("--variant", type=options.choice("int8", "qnn", "fp16"), default="int8")
 @click.option("--guard/--no-guard", default=True, help="Keep sensitive layers in float.")
@@ -24,6 +24,9 @@ def quantize(model: Path, dataset: Path, output: Path, **given: Any) -> Answer:
     from edgeviewer.datasets import open_dataset
     from edgeviewer.jobs.quantize import quantize as job
 
+    options.refuse(["precision"], "on quantize, where --variant says what to make")
+    if not given["guard"]:
+        options.refuse(["max_drop"], "with --no-guard")
     with watched() as watch:
         result = job(
             options.model_request(model, given),

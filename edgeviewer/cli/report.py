@@ -2,9 +2,10 @@
 
 import shlex
 from collections import defaultdict
+from itertools import zip_longest
 from typing import Any
 
-from edgeviewer.cli.console import CHECK_FAILED, INTERRUPTED, Answer, columns
+from edgeviewer.cli.console import CHECK_FAILED, INTERRUPTED, Answer, columns, milliseconds
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.metrics import latency
 from edgeviewer.metrics.accuracy import METRIC_TITLES
@@ -88,10 +89,8 @@ def _accuracy_lines(evaluation: Evaluation, per_class: list[dict[str, Any]]) -> 
     figures = [
         [METRIC_TITLES[name], _fraction(value)] for name, value in evaluation.metrics.items()
     ]
-    rows = [
-        [cell for pair in figures[start::6] for cell in pair]
-        for start in range(min(6, len(figures)))
-    ]
+    precisions, recalls = figures[:6], figures[6:]
+    rows = [[*left, *right] for left, right in zip_longest(precisions, recalls, fillvalue=["", ""])]
     lines = [f"Accuracy, {evaluation.protocol_title}", *("  " + line for line in columns(rows))]
     if left_out := evaluation.classes_left_out:
         listed = ", ".join(left_out[:5]) + "…" * (len(left_out) > 5)
@@ -114,14 +113,14 @@ def _accuracy_lines(evaluation: Evaluation, per_class: list[dict[str, Any]]) -> 
 
 
 def _latency_lines(evaluation: Evaluation) -> list[str]:
-    rows = [["Inference (ms)", "p50", "p90", "p99", "images"]]
+    rows = [["Inference (ms)", "p50", "p90", "p99", "samples"]]
     for title, alone in (("  one at a time", True), ("  under load", False)):
-        if len(timings := evaluation.timings_ns(alone)):
-            times = latency.spread(latency.step_ms(timings, "infer"))
-            rows.append([title, *(f"{value:.2f}" for value in times[1:]), str(len(timings))])
-            for stage in list(evaluation.steps)[len(latency.STEPS) :]:
-                times = latency.spread(latency.step_ms(timings, stage, evaluation.steps))
-                rows.append([f"    {stage}", *(f"{value:.2f}" for value in times[1:]), ""])
+        if spreads := evaluation.spreads(alone):
+            stages = list(evaluation.steps)[len(latency.STEPS) :]
+            titles = {"infer": title} | {stage: f"    {stage}" for stage in stages}
+            for step, step_title in titles.items():
+                times = map(milliseconds, spreads[step].percentiles.values())
+                rows.append([step_title, *times, str(spreads[step].samples)])
     return columns(rows, right_from=1) if len(rows) > 1 else []
 
 

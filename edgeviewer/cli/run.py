@@ -34,7 +34,7 @@ def _run(
 ) -> Answer:
     from edgeviewer.cli import report
     from edgeviewer.core.places import DEMO_DATASET, DEMO_MODEL
-    from edgeviewer.jobs.evaluate import evaluate, resume
+    from edgeviewer.jobs.evaluate import AS_RECORDED, evaluate, resume
     from edgeviewer.runs.evaluation import Evaluation
 
     if given["demo"]:
@@ -43,16 +43,24 @@ def _run(
         model, dataset = DEMO_MODEL, DEMO_DATASET
     if given["resume"] and not output:
         raise EdgeviewerError("--resume", "needs the run to continue", "Name it with -o RUN.")
-    scoring = {name: given[name] for name in ("protocol", "iou")}
     with watched() as watch:
         if given["resume"] and output and (output.exists() or not dataset):
-            consent = {"allow_code": given["allow_code"], "trusted": options.named_code(given)}
-            resumed = resume(output, model, dataset, watch=watch, **consent)
-            evaluation = Evaluation(resumed.run, **scoring)
+            resumed = resume(
+                output,
+                options.model_request(model or AS_RECORDED, given),
+                options.dataset_request(dataset or AS_RECORDED, given),
+                watch=watch,
+            )
+            evaluation = Evaluation(resumed.run, *(given[name] for name in options.SCORING))
         elif model and dataset:
             requests = options.model_request(model, given), options.dataset_request(dataset, given)
             evaluation = evaluate(
-                *requests, output, overwrite=given["overwrite"], watch=watch, **scoring
+                *requests,
+                output,
+                overwrite=given["overwrite"],
+                protocol=given["protocol"],
+                iou=given["iou"],
+                watch=watch,
             )
         else:
             raise EdgeviewerError(

@@ -24,7 +24,7 @@ _DTYPES = ("float32", "float16", "float64", "int8", "uint8", "int16", "uint16", 
 @click.option("--against-backend", metavar=options.BACKEND, default="")
 @click.option(
     "--threshold",
-    type=click.FloatRange(-1, 1),
+    type=options.Number(-1, 1),
     help="The lowest cosine that passes. Default: 0.98, and 10 dB.",
 )
 @click.option("--layers", is_flag=True, help="Follow the error through the graph.")
@@ -52,6 +52,8 @@ def validate(model: str, dataset: Path, **given: Any) -> Answer:
         or given["against_backend"]
         or given["backend"]
         or given["precision"]
+        or given["target"]
+        or given["runner"]
         or given["dump"]
     ):
         raise EdgeviewerError(
@@ -63,7 +65,15 @@ def validate(model: str, dataset: Path, **given: Any) -> Answer:
         for side in (model, against)
     )
     if not isinstance(reference, str):
-        reference = replace(reference, backend=Backend.parse(given["against_backend"]))
+        libraries = options.backend("", given).libraries
+        backend = Backend.parse(given["against_backend"], libraries=libraries)
+        reference = replace(reference, backend=backend)
+    else:
+        options.refuse(["against_backend"], "on stored outputs")
+    if isinstance(tested, str):
+        options.refuse(["backend", "precision", "target", "runner", "python"], "on stored outputs")
+    if not given["dump"]:
+        options.refuse(["dump_format"], "without --dump")
     with watched() as watch:
         limit = given["limit"] or job.DEFAULT_SAMPLES
         request = job.ValidateRequest(
@@ -76,10 +86,9 @@ def validate(model: str, dataset: Path, **given: Any) -> Answer:
             RawLayout(dict(map(_shape, given["shapes"])), given["dtype"] or ""),
             given["dump"],
             given["dump_format"] == "txt",
+            given["log"],
         )
         result = job.validate(request, given["overwrite"], watch)
-    if given["log"]:
-        job.append_to_log(result, given["log"])
     return Answer(result.summary(), lambda: _lines(result), 0 if result.passed else CHECK_FAILED)
 
 

@@ -1,3 +1,3 @@
 """Types, geometry, errors and file access that every other package shares."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -1,6 +1,6 @@
 """Plain dataclasses, because a worker in another Python has only the standard library and numpy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Precision = Literal["f32", "f16", "bf16"]
@@ -55,6 +55,14 @@ class UsedBackend:
     from_cache: bool = False
     stages: tuple[tuple[str, "UsedBackend"], ...] = ()
     target: str = ""  # the device's address, and in brackets its name, system and CPU
+    weights: str = ""  # their type in the model's file, such as int8, unless that is float32
+
+    def with_weights(self, weights: str) -> "UsedBackend":
+        """Runtimes report the precision of their float layers, even for a quantised model."""
+        precision = self.precision
+        if weights.startswith("int"):
+            precision = weights if precision == "f32" else f"{weights}+{precision}"
+        return replace(self, precision=precision, weights=weights)
 
     @property
     def extra_steps(self) -> dict[str, str]:
@@ -66,4 +74,9 @@ class UsedBackend:
         if self.stages:
             return " + ".join(dict.fromkeys(str(used) for _, used in self.stages))
         place = f", {self.target.partition(' (')[0]}" if self.target else ""
-        return f"{self.title} {self.device} {self.precision}{' (emulated)' * self.emulated}{place}"
+        text = f"{self.title} {self.device} {self.precision}"
+        if self.weights and self.weights not in self.precision.split("+"):
+            text += f" ({self.weights} weights)"
+        if self.emulated:
+            text += " (emulated)"
+        return text + place

@@ -40,6 +40,10 @@ class RuntimeLostError(EdgeviewerError):
     """The process or device that ran the model has gone, so no further image can be run."""
 
 
+class InternalError(EdgeviewerError):
+    """A fault of edgeviewer's own, and not of the input. The log file has its traceback."""
+
+
 class StoppedError(Exception):
     """The user stopped a job before it had anything to return."""
 

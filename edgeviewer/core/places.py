@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 RESOURCES = (_PACKAGE if (_PACKAGE / "resources").is_dir() else _PACKAGE.parent) / "resources"
 DEMO_MODEL = RESOURCES / "demo" / "conveyor.onnx"
 DEMO_DATASET = RESOURCES / "demo" / "conveyor"
+SPEC_SUFFIX = ".edgeviewer.toml"  # added to the name of the model that the spec lies beside
 
 
 def data_folder() -> Path:

@@ -1,6 +1,7 @@
 """What every child process needs."""
 
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -10,6 +11,11 @@ from pathlib import Path
 from typing import IO
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+
+def this_machine() -> list[str]:
+    """Identify the computer, for answers that do not hold on one that shares its home folder."""
+    return [platform.node(), platform.system(), platform.machine()]
 
 
 def peak_memory() -> int | None:

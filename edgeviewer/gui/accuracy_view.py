@@ -61,7 +61,7 @@ class AccuracyView(QStackedWidget):
 
         header.sortIndicatorChanged.connect(self._refresh)
         self.bars.chosen.connect(lambda row: self._state.set_filter(label=self._labels[row]))
-        self._state.evaluation_changed.connect(self._refresh)
+        self._state.figures_changed.connect(self._refresh)
         self._state.images_changed.connect(self._show_chosen_class)
         theme.changed.connect(self._refresh)
         self._refresh()
@@ -108,7 +108,7 @@ class AccuracyView(QStackedWidget):
         return link
 
     def _refresh(self) -> None:
-        evaluation = self._state.evaluation
+        evaluation = self._state.figures
         accuracy = evaluation.accuracy if evaluation and not evaluation.doubt else None
         self.setCurrentIndex(int(accuracy is not None))
         if not evaluation or not accuracy:
@@ -124,13 +124,7 @@ class AccuracyView(QStackedWidget):
             widgets[1].setText(percent(accuracy.metrics.get(name)))
             for widget in widgets:
                 widget.setVisible(name in accuracy.metrics)
-        left_out = len(evaluation.classes_left_out)
-        self.basis.setText(
-            f"{int(evaluation.scored_images.sum()):,} "
-            f"images{'' if evaluation.run.complete else ' so far'}, "
-            f"{len(evaluation.failures):,} failed"
-            + (f". Without {left_out} classes that the model lacks." if left_out else "")
-        )
+        self.basis.setText(_basis(evaluation))
         self._fill_bars(evaluation, accuracy)
         self._curves.setVisible(accuracy.precision is not None)
         self._show_chosen_class()
@@ -148,7 +142,7 @@ class AccuracyView(QStackedWidget):
         columns = [
             Column("Class", 16),
             Column("Objects", 8, True),
-            Column(first),
+            Column(first if evaluation.whole is evaluation else f"{first}, {evaluation.coverage}"),
             *(Column(title, 6, True) for title in others),
         ]
 
@@ -167,7 +161,7 @@ class AccuracyView(QStackedWidget):
 
     def _show_chosen_class(self) -> None:
         evaluation, label, colours = (
-            self._state.evaluation,
+            self._state.figures,
             self._state.filter.label,
             self._theme.colours,
         )
@@ -195,7 +189,9 @@ class AccuracyView(QStackedWidget):
             if chosen is None
             else f"{evaluation.classes[chosen]} and the mean (dashed)"
         )
-        self._curve_title.setText(f"{subject}, IoU {evaluation.iou or 0.5:g}")
+        self._curve_title.setText(
+            f"{subject}, IoU {evaluation.iou or 0.5:g}, {evaluation.coverage}"
+        )
 
     def bars_picture(self) -> QImage:
         whole = self.bars.copy_at_full_length()
@@ -204,6 +200,23 @@ class AccuracyView(QStackedWidget):
 
     def curve_picture(self) -> QImage:
         return picture_of(self._curves)
+
+
+def _basis(evaluation: Evaluation) -> str:
+    """Say what the figures rest on."""
+    scored = int(evaluation.scored_images.sum())
+    if evaluation.whole is not evaluation:
+        text = f"Filtered: {scored:,} of {len(evaluation.dataset):,} images"
+    elif evaluation.run.complete:
+        text = f"All images: {scored:,} scored"
+    else:
+        text = f"{scored:,} images so far"
+    text += f", {len(evaluation.failures):,} failed"
+    if left_out := len(evaluation.classes_left_out):
+        text += f". Without {left_out} classes that the model lacks"
+    if remark := evaluation.cap_remark:
+        text += f". {remark.capitalize()}"
+    return text
 
 
 def _iou_text(evaluation: Evaluation) -> str:
@@ -217,6 +230,8 @@ def _iou_text(evaluation: Evaluation) -> str:
 def _why_empty(evaluation: Evaluation | None) -> str:
     if evaluation and evaluation.doubt:
         return evaluation.doubt
+    if evaluation and evaluation.whole.accuracy:
+        return "No image that was scored passes the filters."
     if evaluation and not evaluation.labelled:
         kind = " for this kind of model" if evaluation.dataset.task else ""
         return (

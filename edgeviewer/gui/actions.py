@@ -33,6 +33,7 @@ class Actions:
         self.open_predictions = add("Open &predictions…")
         self.open_run = add("Open &run…", "Ctrl+Shift+O")
         self.locate_images = add("&Locate the images…")
+        self.pixel_range = add("&Range of deep images…")
         self.open_video = add("Open &video…")
         self.open_camera = add("Open &camera…")
         self.play = add("Pla&y or pause", "Space")
@@ -170,6 +171,7 @@ class Actions:
         for signal in (
             state.inputs_changed,
             state.images_changed,
+            state.figures_changed,
             state.marks_changed,
             state.jobs_changed,
             state.video_changed,
@@ -216,10 +218,8 @@ class Actions:
             )
 
     def _use_best_threshold(self) -> None:
-        if evaluation := self._state.evaluation:
-            self._state.set_style(
-                threshold=evaluation.findings.curves(self._state.filter.label).best
-            )
+        if figures := self._state.figures:
+            self._state.set_style(threshold=figures.findings.curves(self._state.filter.label).best)
 
     def _move_threshold(self, steps: int) -> None:
         threshold = self._state.style.threshold + steps * _THRESHOLD_STEP
@@ -253,6 +253,7 @@ class Actions:
         run = evaluation and evaluation.run
         has_results = run and len(run.results.done)
         accuracy = evaluation and not evaluation.doubt and evaluation.accuracy
+        charted = accuracy and state.figures and state.figures.accuracy
         viewing = (
             self.previous,
             self.next,
@@ -292,6 +293,7 @@ class Actions:
             ),
             ((self.export_run, self.delete_run), run and run.path and not busy),
             ((self.copy_command,), state.command),
+            ((self.pixel_range,), evaluation and evaluation.dataset.pixel_range),
             (
                 (self.open_predictions, self.locate_images, self.find, self.clear_filters),
                 evaluation,
@@ -310,8 +312,8 @@ class Actions:
             ((self.export_stars,), state.stars),
             ((self.best_threshold,), accuracy and accuracy.precision is not None),
             ((self.export_coco,), has_results and evaluation and evaluation.task == "detect"),
-            ((self.export_csv, self.export_bars), accuracy),
+            ((self.export_csv, self.export_bars), charted),
             ((self.only_mistakes,), accuracy or state.filter.mistakes),
-            ((self.export_curve,), accuracy and accuracy.precision is not None),
+            ((self.export_curve,), charted and charted.precision is not None),
             ((self.export_latency, self.export_timings), has_results and run and run.info.model),
         ]

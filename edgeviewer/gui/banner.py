@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
 
-from edgeviewer.gui.state import Notice, State
+from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import button, flat_button, label, row, with_role
 
@@ -19,7 +19,7 @@ _LONGEST_TEXT = 700  # the Log has the rest
 
 
 class Banner(QFrame):
-    def __init__(self, state: State, theme: Theme) -> None:
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
         self.remedies: list[QPushButton] = []
@@ -35,9 +35,8 @@ class Banner(QFrame):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.hide()
-        state.noticed.connect(self._show)
 
-    def _show(self, notice: Notice | None) -> None:
+    def show_notice(self, notice: Notice | None) -> None:
         self.setVisible(notice is not None)
         if notice is None:
             return

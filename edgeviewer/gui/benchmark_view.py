@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QStackedWidget, QTabBar
 
+from edgeviewer.core.files import storable
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.figures import milliseconds
 from edgeviewer.gui.plots import Plot, series_colour
@@ -87,6 +88,7 @@ class BenchmarkView(QStackedWidget):
 
     def _refresh(self) -> None:
         if not (result := self._state.benchmark) or not result.entries:
+            self.setCurrentIndex(0)
             return
         self.setCurrentIndex(1)
         self._chosen = min(self._chosen, len(result.entries) - 1)
@@ -97,7 +99,7 @@ class BenchmarkView(QStackedWidget):
         self.table.fill(_COLUMNS, len(rows), rows.__getitem__)
         self.table.choose(self._chosen)
         chosen = result.entries[self._chosen]
-        self._about.setText(chosen.error or _about(chosen))
+        self._about.setText(chosen.error or f"{storable(result.model.name)} · {_about(chosen)}")
         self._draw(result.entries)
         layers = chosen.measurement.layers if chosen.measurement else []
         longest = max((layer.ms for layer in layers), default=0) or 1
@@ -159,7 +161,7 @@ def _figures(entry: Entry) -> list[str]:
     if not (measured := entry.measurement):
         return [""] * (len(_COLUMNS) - 2)
     rate, peak = measured.images_per_second, measured.peak_bytes
-    times = map(milliseconds, latency.spread(entry.times_ms)[1:])
+    times = map(milliseconds, latency.spread(entry.times_ms).percentiles.values())
     return [
         *times,
         f"{rate:.0f}" if rate else "–",
@@ -172,7 +174,7 @@ def _about(entry: Entry) -> str:
     assert entry.measurement
     model, loop = entry.measurement.model, entry.measurement.inference
     parts = [
-        f"Times in ms on {model.used.threads} threads",
+        f"ms, from {len(entry.times_ms):,} samples on {model.used.threads} threads",
         f"load {model.load_ns / 1e6:.0f}",
         f"first call {model.first_call_ns / 1e6:.0f}",
     ]

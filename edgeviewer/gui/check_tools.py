@@ -10,14 +10,16 @@ from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import NoLayersError
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.actions import Actions
-from edgeviewer.gui.state import Notice
+from edgeviewer.gui.state import VALIDATE, Notice
 from edgeviewer.gui.widgets import button, column, label, picker, row
 from edgeviewer.gui.workbench import Workbench
+from edgeviewer.jobs import apart
 from edgeviewer.jobs.evaluate import evaluate
 from edgeviewer.jobs.quantize import Quantised, quantize
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.validate import ValidateRequest, validate
 from edgeviewer.jobs.watch import Watch
+from edgeviewer.models.spec import DATASET_BOUND
 from edgeviewer.runs import file
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.selection import Selection
@@ -115,14 +117,9 @@ class CheckTools:
             )
 
         against = reference if isinstance(reference, str) else str(reference.path)
-        self._state.command = [
-            "validate",
-            *commands.run(model, dataset)[1:],
-            "--against",
-            against,
-            *["--layers"] * layers,
-        ]
-        self._workbench.start("validate", "Validating", work, self._state.set_validation, failed)
+        more = ["--against", against, "--layers"] if layers else ["--against", against]
+        self._state.command = commands.on_dataset("validate", model, dataset, *more)
+        self._workbench.start(VALIDATE, "Validating", work, self._state.set_validation, failed)
 
     def _ask_how_to_quantise(self) -> None:
         model, dataset = self._inputs()
@@ -150,21 +147,27 @@ class CheckTools:
         budget: float,
         overwrite: bool = False,
     ) -> None:
-        model = replace(model, backend=Backend("onnxruntime"))
+        model = replace(model, backend=Backend("onnxruntime", libraries=model.backend.libraries))
         made = replace(model, path=path, use_saved_spec=True, diagnose=False)
 
         def work(watch: Watch) -> tuple[Quantised, Selection]:
+            today = apart.reread(dataset, watch)
             result = quantize(
                 model,
-                dataset,
+                today,
                 path,
                 variant=variant,
                 max_drop=budget,
                 overwrite=overwrite,
                 watch=watch,
             )
-            before, after = (evaluate(one, dataset, watch=watch) for one in (model, made))
-            return result, self._state.selected_from(Comparison(before, after))
+            before = evaluate(model, today, watch=watch)
+            spec = result.guarded.setup.spec
+            read_alike = made.stating({name: getattr(spec, name) for name in DATASET_BOUND})
+            comparison = Comparison(before, evaluate(read_alike, today, watch=watch))
+            # The banner stands above the comparison, so both speak of the same timings.
+            result = result._replace(times_ms=comparison.inference_ms)
+            return result, self._state.selected_from(comparison)
 
         def done(outcome: tuple[Quantised, Selection]) -> None:
             result, comparison = outcome

@@ -32,18 +32,35 @@ def _dataset(dataset: Dataset) -> list[str]:
     request = dataset.request
     split = dataset.split != dataset.splits[0] and dataset.split
     exif = request.exif != "auto" and request.exif
-    return _options(split=split, limit=request.limit, images=request.images, exif=exif)
+    options = _options(
+        split=split,
+        limit=request.limit,
+        images=request.images,
+        exif=exif,
+        allow_outside=request.allow_outside,
+    )
+    if request.pixel_range:
+        options += ["--pixel-range", *(f"{end:g}" for end in request.pixel_range)]
+    return options
 
 
 def scoring(evaluation: Evaluation) -> list[str]:
     usual = evaluation.protocol in (evaluation.dataset.protocol, "topk")
-    return _options(protocol=not usual and evaluation.protocol, iou=evaluation.iou)
+    return _options(
+        protocol=not usual and evaluation.protocol,
+        iou=evaluation.iou,
+        max_detections=evaluation.stated_cap,
+    )
 
 
 def run(model: ModelRequest, dataset: Dataset) -> list[str]:
-    if dataset.request.only:  # a hand-picked set of images has no command line
+    return on_dataset("run", model, dataset)
+
+
+def on_dataset(command: str, model: ModelRequest, dataset: Dataset | None, *more: str) -> list[str]:
+    if dataset and dataset.request.only:  # a hand-picked set of images has no command line
         return []
-    return ["run", str(model.path), *_on(dataset), *_model(model)]
+    return [command, str(model.path), *(_on(dataset) if dataset else ()), *_model(model), *more]
 
 
 def about_model(
@@ -53,7 +70,7 @@ def about_model(
     neutral = msgspec.structs.replace(
         model, backend=replace(model.backend, runtime="", devices=(), precision=None)
     )
-    return [command, str(model.path), *(_on(dataset) if dataset else ()), *_model(neutral), *more]
+    return on_dataset(command, neutral, dataset, *more)
 
 
 def _on(dataset: Dataset) -> list[str]:
@@ -75,12 +92,15 @@ def _model(model: ModelRequest) -> list[str]:
         no_diagnose=not model.diagnose,
         no_saved_spec=not model.use_saved_spec,
         allow_code=bool(model.trusted),
+        allow_outside=model.allow_outside,
     )
     libraries = [part for library in backend.libraries for part in ("--library", library)]
     return [*options, *libraries, *as_arguments(model.settings)]
 
 
 def score(dataset: Dataset, predictions: Path) -> list[str]:
+    if dataset.request.only:
+        return []
     return ["score", str(dataset.source), str(predictions), *_dataset(dataset)]
 
 
@@ -97,11 +117,8 @@ def export(evaluation: Evaluation, path: Path, format_name: str) -> list[str]:
     ]
 
 
-def pictures(
-    evaluation: Evaluation, style: Style, wanted: ImageFilter, images: list[int] | None
-) -> list[str]:
-    """`images` are named one by one, for a choice that the command's own filters cannot make."""
-    options = _options(
+def drawing(style: Style) -> list[str]:
+    return _options(
         threshold=f"{style.threshold:g}",
         colour_by=style.colour_by,
         line_width=style.line_width != Style().line_width and style.line_width,
@@ -110,10 +127,22 @@ def pictures(
         no_truth=not style.truth,
         no_predictions=not style.predictions,
         no_labels=not style.labels,
+    )
+
+
+def choosing(evaluation: Evaluation, wanted: ImageFilter, images: list[int] | None) -> list[str]:
+    """`images` are named one by one, for a choice that the command's own filters cannot make."""
+    options = _options(
         mistakes=wanted.mistakes,
         name=wanted.name,
-        **{"class": style.label is not None and evaluation.classes[style.label]},
+        **{"class": wanted.label is not None and evaluation.classes[wanted.label]},
     )
     return options + [
         part for index in images or () for part in ("--image", evaluation.dataset.files[index])
     ]
+
+
+def pictures(
+    evaluation: Evaluation, style: Style, wanted: ImageFilter, images: list[int] | None
+) -> list[str]:
+    return drawing(style) + choosing(evaluation, wanted, images)

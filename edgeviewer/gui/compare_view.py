@@ -110,7 +110,8 @@ class CompareView(QStackedWidget):
             pen = pyqtgraph.mkPen(colour)
             colour.setAlpha(110)
             curve.setData(edges, shares[index], pen=pen, brush=colour)
-            self._legend.addItem(curve, f"{('first', 'second')[index]} {np.median(one):.2f}")
+            title = ("first", "second")[index]
+            self._legend.addItem(curve, f"{title} {np.median(one):.2f} ({len(one)} samples)")
 
     def _count(self) -> None:
         if not (selection := self._state.selection) or not (comparison := selection.comparison):
@@ -125,7 +126,7 @@ class CompareView(QStackedWidget):
         self.kinds.choose(_KINDS.index(wanted.change) if wanted.change in _KINDS else None)
         shown = [self._labels[index] for index in self.classes.order]
         self.classes.choose(shown.index(wanted.label) if wanted.label in shown else None)
-        agreement = f"{table.agreement:.1%} agreement on {len(comparison.images):,} images"
+        agreement = f"{table.agreement:.1%} agreement on all images ({len(comparison.images):,})"
         if comparison.accuracy and comparison.first.accuracy:
             overall, title = (
                 comparison.accuracy[0],
@@ -137,4 +138,4 @@ class CompareView(QStackedWidget):
             self.verdict.setText(f"{overall}.\n\n{agreement}.")
         else:
             self.figure.setText(f"{table.agreement:.1%}")
-            self.verdict.setText(f"{agreement}, which have no labels.")
+            self.verdict.setText(f"{agreement}. They have no labels.")

@@ -1,5 +1,7 @@
 """Where the model fails: kinds of error, confused classes, and the best threshold."""
 
+import math
+
 import pyqtgraph
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
@@ -12,12 +14,12 @@ from edgeviewer.gui.plots import Plot, series_colour
 from edgeviewer.gui.state import State
 from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
-from edgeviewer.gui.widgets import action_button, column, frame, label, placeholder, row
+from edgeviewer.gui.widgets import ShortLabel, action_button, column, frame, label, placeholder, row
 from edgeviewer.metrics.errors import ErrorKind
 from edgeviewer.metrics.findings import THRESHOLDS
 from edgeviewer.render.style import OUTCOME_COLOURS
 from edgeviewer.runs.evaluation import Evaluation
-from edgeviewer.runs.filters import cell_name
+from edgeviewer.runs.filters import ImageFilter, cell_name
 
 _CONFUSION_COLUMNS = (Column("Labelled → predicted"), Column("", 5, True))
 
@@ -34,7 +36,8 @@ class ErrorsView(QStackedWidget):
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setTicks([[(at, f"{at:g}") for at in (0, 0.5, 1)]])
         self._curves = [
-            self.plot.plot(pen=pyqtgraph.mkPen(series_colour(i), width=1.5)) for i in range(3)
+            self.plot.plot(pen=pyqtgraph.mkPen(series_colour(i), width=1.5), connect="finite")
+            for i in range(3)
         ]
         self._now = self.plot.addLine(x=0, pen=pyqtgraph.mkPen("#888", style=Qt.PenStyle.DashLine))
         self._figures = [label() for _ in self._curves]
@@ -48,10 +51,14 @@ class ErrorsView(QStackedWidget):
         for position, share in enumerate((36, 27, 37)):
             content.setStretch(position, share)
         self.addWidget(placeholder("Run a model on a labelled dataset to see where it fails."))
-        self.addWidget(frame(content))
+        self.basis = ShortLabel("muted")
+        layout = column(content, row(self.basis, margins=(12, 2)))
+        layout.setStretch(0, 1)
+        self.addWidget(frame(layout))
         self.kinds.chosen.connect(self._open_kind)
         self.confusions.chosen.connect(lambda row: state.open_crops(cell=self._cells[row]))
         state.images_changed.connect(self._refresh)
+        state.figures_changed.connect(self._refresh)
         theme.changed.connect(self._refresh)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -70,8 +77,11 @@ class ErrorsView(QStackedWidget):
         self.setCurrentIndex(int(bool(ready)))
         if not (evaluation and ready and self.isVisible()):
             return
-        assert self._state.selection
-        counted, costs = self._state.selection.counts, evaluation.findings.costs(wanted.label)
+        figures = self._state.figures
+        assert self._state.selection and figures
+        counted = self._state.selection.counts
+        costs = figures.findings.costs(wanted.label)
+        self.basis.setText(_basis(figures, wanted))
         detects = evaluation.task == "detect"
         self._kinds = list(ErrorKind) if detects else [ErrorKind.CLASS]
         most, colour = max([*costs.values(), 1e-9]), OUTCOME_COLOURS[Outcome.FALSE]
@@ -100,7 +110,7 @@ class ErrorsView(QStackedWidget):
         self.confusions.choose(cells.index(wanted.cell) if wanted.cell in counts else None)
         self._chart.setVisible(detects)
         if detects:
-            self._draw_curves(evaluation)
+            self._draw_curves(figures)
 
     def _draw_curves(self, evaluation: Evaluation) -> None:
         curves, threshold = (
@@ -112,6 +122,18 @@ class ErrorsView(QStackedWidget):
             names, curves, self._curves, self._figures, strict=True
         ):
             curve.setData(THRESHOLDS, values)
-            figure.setText(f"{name} {values[round(100 * threshold)]:.0%}")
+            value = values[round(100 * threshold)]
+            figure.setText(f"{name} –" if math.isnan(value) else f"{name} {value:.0%}")
         self._now.setValue(threshold)
         self.best.defaultAction().setIconText(f"Best: {curves.best:.2f}")
+
+
+def _basis(figures: Evaluation, wanted: ImageFilter) -> str:
+    """Say what the costs and curves cover, which is more than the counts do under some filters."""
+    covered = [figures.coverage]
+    if wanted.label is not None:
+        covered.append(f"the class {figures.classes[wanted.label]}")
+    if wanted.size is not None or wanted.scores:
+        covered.append("objects of all sizes and scores")
+    names = "Costs, precision and recall" if figures.task == "detect" else "Counts"
+    return f"{names} cover {', '.join(covered)}."

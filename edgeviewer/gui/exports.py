@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from PySide6.QtCore import QBuffer, QPoint, QUrl
+import numpy as np
+from PySide6.QtCore import QBuffer, QPoint, QSize, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
@@ -16,7 +17,7 @@ from edgeviewer.gui.widgets import as_qimage
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs import export, timings
 from edgeviewer.jobs.export import Exported, Format
-from edgeviewer.jobs.outputs import check_exports
+from edgeviewer.jobs.outputs import Inputs, check_outputs
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file, filters
 from edgeviewer.runs.evaluation import Evaluation
@@ -31,7 +32,9 @@ _DATA_FILES = {
     "sheet": ("contact-sheet", PICTURES),
     "stars": ("stars", {".csv": "CSV table"}),
 }
-_CHART_SCALE, _LARGEST_CHART_SIDE = 2, 32000
+_CHART_SCALE = 2
+_LARGEST_CHART_SIDE = 32000
+_SMALLEST_CHART = QSize(480, 180)
 
 
 class Exports:
@@ -48,8 +51,10 @@ class Exports:
                 if len(result.files) == 1
                 else f"Exported {len(result.files):,} images to {first.parent}."
             )
+            if len(result.failures) > 1:
+                text += f" {len(result.failures):,} could not be read."
             if result.failures:
-                text += f" {len(result.failures):,} could not be read. {result.failures[0]}"
+                text += f" {result.failures[0]}"
             reveal = (
                 "Open folder",
                 lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(first.parent)),
@@ -78,8 +83,20 @@ class Exports:
         kinds: dict[str, str],
         write: Callable[[Path, bool, Watch], Exported],
     ) -> None:
+        """Nothing that is open in the window may be written over."""
+        model = self._state.model
+        evaluation = self._state.evaluation
+        subject = evaluation and self._as_on_screen(evaluation)
+
+        def checked(path: Path, overwrite: bool, watch: Watch) -> Exported:
+            inputs = export.inputs_of(subject) if subject else Inputs()
+            if model:
+                inputs += Inputs.of_model(model)
+            check_outputs([path], inputs, overwrite)
+            return write(path, overwrite, watch)
+
         dialogs.choose_target(
-            self._window, title, name, kinds, lambda path: self._write(partial(write, path))
+            self._window, title, name, kinds, lambda path: self._write(partial(checked, path))
         )
 
     def _as_on_screen(self, evaluation: Evaluation) -> Evaluation | export.Compared:
@@ -119,6 +136,7 @@ class Exports:
             return
         subject, objects = self._as_on_screen(evaluation), None
         if format_name == "crops":
+            subject = evaluation
             objects = filters.objects(evaluation, wanted, style.threshold, self._state.stars)
 
         def chosen(folder: Path) -> None:
@@ -153,22 +171,39 @@ class Exports:
             )
 
     def data(self, format_name: Format) -> None:
-        if not (evaluation := self._state.evaluation):
+        """A sheet shows what is listed. The rest cover the images that the figures in sight do."""
+        state = self._state
+        if not (evaluation := state.evaluation) or not state.selection:
             return
         name, kinds = _DATA_FILES[format_name]
-        subject, style = self._as_on_screen(evaluation), self._state.style
-        images, objects = self._state.visible.tolist(), self._state.objects
+        subject: Evaluation | export.Compared = evaluation
+        if format_name == "html":
+            subject = self._as_on_screen(evaluation)
+        elif state.comparison and format_name != "sheet":
+            subject = state.comparison.originals[0]
+        style = state.style
+        wanted = state.filter
+        within = state.selection.within
+        if format_name == "sheet":
+            shown = {"style": style, "images": state.visible.tolist(), "objects": state.objects}
+        else:
+            style = style._replace(label=None)
+            shown = {"style": style, "images": np.flatnonzero(within).tolist()}
 
         def chosen(path: Path) -> None:
-            repeatable = subject is evaluation and format_name != "sheet"
-            self._state.command = (
-                commands.export(evaluation, path, format_name) if repeatable else []
-            )
-            if self._state.command and format_name == "html":
-                self._state.command += commands.pictures(evaluation, style, ImageFilter(), None)
-            self._export(subject, path, format_name, style=style, images=images, objects=objects)
+            state.command = []
+            if isinstance(subject, Evaluation) and format_name != "sheet":
+                is_by_name = wanted.latency or wanted.failed or wanted.starred
+                images = np.flatnonzero(within).tolist() if is_by_name else None
+                state.command = [
+                    *commands.export(subject, path, format_name),
+                    *(commands.drawing(style) if format_name == "html" else []),
+                    *commands.choosing(subject, ImageFilter(name=wanted.name), images),
+                ]
+            self._export(subject, path, format_name, **shown)
 
-        dialogs.choose_target(self._window, f"Export {name}", name, kinds, chosen)
+        covered = "" if within.all() else f" of {within.sum():,} filtered images"
+        dialogs.choose_target(self._window, f"Export {name}{covered}", name, kinds, chosen)
 
     def _bytes(
         self,
@@ -177,11 +212,7 @@ class Exports:
         kinds: dict[str, str],
         content: Callable[[Path, Watch], Content],
     ) -> None:
-        if not (evaluation := self._state.evaluation):
-            return
-
         def write(path: Path, overwrite: bool, watch: Watch) -> Exported:
-            check_exports([path], evaluation.run, overwrite)
             write_bytes(path, content(path, watch), overwrite=overwrite)
             return Exported([path], [])
 
@@ -218,11 +249,19 @@ class Exports:
 
 
 def picture_of(widget: QWidget) -> QImage:
-    """At a fixed scale, so that the screen's own does not change the file."""
+    """Draw it at a fixed scale, so that the screen's own does not change the file.
+
+    A chart that is hidden or squeezed on screen is given room for the moment.
+    """
+    on_screen = widget.size()
+    widget.resize(on_screen.expandedTo(_SMALLEST_CHART))
+    if layout := widget.layout():
+        layout.activate()
     scale = min(_CHART_SCALE, _LARGEST_CHART_SIDE / widget.height())
     picture = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
     picture.setDevicePixelRatio(scale)
     picture.fill(widget.palette().base().color())
     with QPainter(picture) as painter:
         QWidget.render(widget, painter, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
+    widget.resize(on_screen)
     return picture

@@ -29,6 +29,7 @@ class GridView(Cells):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.selectionModel().selectionChanged.connect(lambda: self._choose(self.currentIndex()))
         self.activated.connect(lambda: state.set_view("image"))
+        state.dataset_read.connect(self._tiles.forget)
         state.images_changed.connect(self._lay_out)
         state.view_changed.connect(self._lay_out)
         state.marks_changed.connect(self.viewport().update)
@@ -60,11 +61,33 @@ class GridView(Cells):
         mark = mark_of(state.evaluation, state.objects, position, state.style.threshold)
         return int(state.objects.images[position]), mark
 
+    def moveCursor(self, action: Cells.CursorAction, modifiers: Qt.KeyboardModifier) -> QModelIndex:
+        """The arrows go through the tiles in reading order, and never onto an empty cell."""
+        steps = {
+            Cells.CursorAction.MoveLeft: -1,
+            Cells.CursorAction.MoveRight: 1,
+            Cells.CursorAction.MoveUp: -self._across,
+            Cells.CursorAction.MoveDown: self._across,
+        }
+        current = self._position(self.currentIndex())
+        if not self._state.objects and self._state.position is not None:
+            current = self._state.position  # the list beside the grid moves it too
+        if action not in steps:
+            position = self._position(super().moveCursor(action, modifiers))
+        elif current is None:
+            position = 0
+        else:
+            position = current + steps[action] if current + steps[action] >= 0 else current
+        if position is None or not self.count:
+            return QModelIndex()
+        return self.model().index(*divmod(min(position, self.count - 1), self._across))
+
+    def _position(self, index: QModelIndex) -> int | None:
+        return index.row() * self._across + index.column() if index.isValid() else None
+
     def _choose(self, index: QModelIndex) -> None:
-        if (
-            index.isValid()
-            and (position := index.row() * self._across + index.column()) < self.count
-        ):
+        position = self._position(index)
+        if position is not None and position < self.count:
             image, mark = self._subject(position)
             self._state.go_to(image)
             self._state.select(

@@ -66,6 +66,7 @@ class _RowPainter(CellPainter):
         self._state, self._theme = state, theme
         self._thumbnails = Thumbnails(self, tasks, _thumbnail)
         self._thumbnails.arrived.connect(table.viewport().update)
+        state.dataset_read.connect(self._thumbnails.forget)
 
     def paint_content(
         self, painter: QPainter, area: QRectF, palette: QPalette, index: Index

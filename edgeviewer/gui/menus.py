@@ -65,6 +65,7 @@ class Menus:
                 self.splits,
                 limits,
                 exif,
+                a.pixel_range,
                 a.locate_images,
             ],
         )

@@ -8,7 +8,7 @@ from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.gui import commands, dialogs
 from edgeviewer.gui.actions import Actions
-from edgeviewer.gui.state import Notice
+from edgeviewer.gui.state import BENCHMARK, Notice
 from edgeviewer.gui.targets_dialog import TargetsDialog
 from edgeviewer.gui.widgets import ask
 from edgeviewer.gui.workbench import Workbench
@@ -29,7 +29,6 @@ _FORMATS = {
     ".onnx": "ONNX",
     ".pte": "ExecuTorch",
 }
-_BENCHMARK = "benchmark"
 _PLAN = Plan(latency_seconds=1.5, throughput_seconds=0.7, profile=True)
 
 
@@ -62,7 +61,7 @@ class ModelTools:
 
         def work(watch: Watch) -> Benchmark:
             def observe(so_far: Benchmark) -> None:
-                workbench.tasks.post(_BENCHMARK, watch, lambda: self._state.set_benchmark(so_far))
+                workbench.tasks.post(BENCHMARK, watch, lambda: self._state.set_benchmark(so_far))
 
             return benchmark(model, dataset, plan=_PLAN, watch=watch, observe=observe)
 
@@ -72,7 +71,7 @@ class ModelTools:
             )
 
         self._state.command = commands.about_model("bench", model, dataset, "--profile")
-        workbench.start(_BENCHMARK, "Finding the backends", work, self._state.set_benchmark, failed)
+        workbench.start(BENCHMARK, "Finding the backends", work, self._state.set_benchmark, failed)
 
     def _choose_conversion(self) -> None:
         if self._state.model:

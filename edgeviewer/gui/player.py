@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
+from edgeviewer.gui.state import Notice
 from edgeviewer.gui.workbench import Workbench
 from edgeviewer.jobs import video
 from edgeviewer.jobs.video import Frame, Opened, Order, VideoRequest
@@ -56,9 +57,12 @@ class Player(QObject):
         state, source = self._state, self._state.video
         if source is None or not state.model:
             return
+        # After a run, the set-up is the one that its dataset led to.
+        run = state.evaluation.run if state.evaluation else None
+        has_run = run and run.info.source == state.model.path and run.dataset.task
         request = VideoRequest(
             self._workbench.with_options(state.model),
-            setup=state.model_record.setup if state.model_record else None,
+            dataset=run.dataset if run and has_run else None,
         )
         request = (
             replace(request, file=source)
@@ -101,6 +105,9 @@ class Player(QObject):
         self.opened, self.frame = opened, None
         self.latencies.clear()
         self._shown_at.clear()
+        changes = opened.diagnosis.having("changed") if opened.diagnosis else []
+        if changes:
+            self._state.notify(Notice("info", " ".join(f"{check}." for check in changes)))
 
     def _show(self, frame: Frame) -> None:
         self.frame = frame

@@ -50,5 +50,7 @@ class Presentation:
                 )
             if (model := evaluation.run.info.model) and (p50 := evaluation.inference_p50_ms):
                 parts.append(f"{p50:.1f} ms on {model.used}")
+            if len(self._state.visible) < len(evaluation.dataset):
+                parts.append("on all images")
             self.figures.setText("  ·  ".join(parts))
             self.figures.adjustSize()

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 
 from edgeviewer.core import VERSION
 from edgeviewer.core.dataset import DatasetRequest
-from edgeviewer.core.errors import writing
+from edgeviewer.core.errors import EdgeviewerError, writing
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.core.places import data_folder, log_file
 from edgeviewer.gui import commands, dialogs
@@ -33,7 +33,7 @@ from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.selection import Selection
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
-_LABEL_SUFFIXES = (".json", ".xml", ".yaml", ".yml", ".data", ".txt", ".csv")
+_LABEL_SUFFIXES = (".json", ".xml", ".yaml", ".yml", ".data", ".txt", ".csv", ".zip")
 
 
 class Prompts:
@@ -79,6 +79,7 @@ class Prompts:
         actions.locate_images.triggered.connect(
             lambda: dialogs.choose_folder(window, "Where are the images?", self._locate)
         )
+        actions.pixel_range.triggered.connect(lambda: self._ask_for_pixel_range())
         actions.setup.triggered.connect(lambda: self._show_setup())
         actions.delete_run.triggered.connect(lambda: self._delete_run())
         actions.copy_command.triggered.connect(lambda: self._copy_command())
@@ -99,10 +100,32 @@ class Prompts:
             else:
                 self._workbench.open_dataset(replace(evaluation.dataset.request, images=folder))
 
+    def _ask_for_pixel_range(self) -> None:
+        if not self._state.evaluation:
+            return
+        dataset = self._state.evaluation.dataset
+
+        def chosen(text: str) -> None:
+            try:
+                ends = [float(part) for part in text.replace(",", " ").split() if part != "to"]
+                low, high = ends or (0.0, 0.0)
+            except ValueError:
+                self._state.fail(
+                    EdgeviewerError(text, "is not a range", "Write it like 0 to 4095.")
+                )
+                return
+            pixel_range = (low, high) if ends else None
+            self._workbench.open_dataset(replace(dataset.request, pixel_range=pixel_range))
+
+        prompt = "The values that become black and white. Leave it empty to have them found."
+        current = "{:g} to {:g}".format(*dataset.pixel_range) if dataset.pixel_range else ""
+        dialogs.choose_text(self._window, "Range of deep images", prompt, current, chosen)
+
     def _choose_script(self, model: ModelRequest) -> None:
         def chosen(paths: list[Path]) -> None:
-            settings = model.settings | {"decoder": "script", "script": str(paths[0])}
-            self._workbench.open_model(replace(model, settings=settings))
+            self._workbench.open_model(
+                model.stating({"decoder": "script", "script": str(paths[0])})
+            )
 
         dialogs.choose_files(
             self._window, "Choose your decoder", dialogs.kind("Python", [".py"]), chosen

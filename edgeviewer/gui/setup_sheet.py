@@ -1,5 +1,6 @@
 """The set-up sheet: every setting with its evidence, a live preview, and the class mapping."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,12 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
 
-from edgeviewer.core.errors import EdgeviewerError, OutputExistsError, StoppedError
+from edgeviewer.core.errors import (
+    EdgeviewerError,
+    OutputExistsError,
+    OutsideFileError,
+    StoppedError,
+)
 from edgeviewer.core.files import storable
 from edgeviewer.core.objects import Mark, Outcome
 from edgeviewer.gui import dialogs
@@ -18,11 +24,14 @@ from edgeviewer.gui.state import Notice
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import ShortLabel, ask, button, column, label, row
 from edgeviewer.gui.workbench import Workbench
+from edgeviewer.jobs import apart
 from edgeviewer.jobs.inspect import Inspection, Preview, inspect_model
 from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.jobs.watch import Watch
 from edgeviewer.models.labels import read_labels
-from edgeviewer.models.settings import parse_setting, read_settings, save_settings, spec_path
+from edgeviewer.models.settings import parse_setting
 from edgeviewer.models.spec import Settings
+from edgeviewer.models.spec_file import SavedSpec, read_spec, save_spec, spec_path
 from edgeviewer.render.viewport import Pyramid
 from edgeviewer.runs.run import ModelRecord
 
@@ -62,6 +71,8 @@ class SetupSheet(QDialog):
         self._tensors = ShortLabel("muted")
         self.verdict, self._checks = label(role="strong", wrap=True), label(role="muted", wrap=True)
         self.problem = label(role="error", wrap=True)
+        self.origin = label(role="muted")
+        self.origin.hide()
         self.check = button("Check on the dataset", lambda: self._update(diagnose=True))
         self.fix = button("Use what fits", self._take_suggestions)
         self.save, self.apply = (
@@ -90,7 +101,9 @@ class SetupSheet(QDialog):
             button("Cancel", self.reject),
             self.apply,
         )
-        self.setLayout(column(content, self.problem, buttons, margins=(14, 12), spacing=10))
+        self.setLayout(
+            column(self.origin, content, self.problem, buttons, margins=(14, 12), spacing=10)
+        )
         self.resize(1120, 630)
 
         self.form.edited.connect(self._typed)
@@ -102,7 +115,35 @@ class SetupSheet(QDialog):
         self.classes.load_names.clicked.connect(self._load_names)
         self.finished.connect(lambda: workbench.tasks.cancel(_PREVIEW))
         self._show(Inspection(model.path, record, None))
-        self._update(diagnose=self._state.options.diagnose)
+        shown = self._state.evaluation
+        if shown and shown.run.info.model is record:
+            self._show_as_run(shown.run.info.created)
+        else:
+            self._update(diagnose=self._state.options.diagnose)
+
+    def _show_as_run(self, created: str) -> None:
+        """Keep the run's own settings and evidence, whatever the model and its spec say today."""
+        record = self._record
+        when = f"{datetime.fromisoformat(created).astimezone():%d %b %Y, %H:%M}"
+        self.origin.setText(f"These are the settings of the run that is shown, of {when}.")
+        self.origin.show()
+        request = self._workbench.with_options(self._model)
+        request = replace(request.repeating(record.setup, record.setup.evidence), diagnose=False)
+        dataset = self._dataset
+        image = self._state.image
+
+        def done(inspection: Inspection) -> None:
+            if inspection.model.sha256 != record.sha256:
+                self.preview.show_image(None, "The model's file has changed since this run.")
+            elif inspection.preview:
+                self._show_preview(inspection.preview)
+
+        self._workbench.tasks.start(
+            _PREVIEW,
+            lambda watch: inspect_model(request, dataset, image, watch),
+            done,
+            lambda error: self.preview.show_image(None, storable(str(error))),
+        )
 
     def _mapping(self) -> dict[str, str]:
         return dict(self._model.settings.get("class_map", self._record.setup.spec.class_map))
@@ -114,46 +155,32 @@ class SetupSheet(QDialog):
             self._failed(error)
 
     def _state_settings(self, settings: Settings, diagnose: bool = False) -> None:
-        self._model = replace(self._model, settings=self._model.settings | settings)
+        self._model = self._model.stating(settings)
         self._update(diagnose)
 
     def _update(self, diagnose: bool) -> None:
-        """Without `diagnose`, what the last diagnosis measured is kept rather than measured
-        again."""
-        dataset, image, setup = self._dataset, self._state.image, self._record.setup
-        stated = self._record.stated | self._model.settings
-        measured = {
-            n: v
-            for n, v in setup.settings.items()
-            if setup.source_of(n) == "measured" and n not in stated and not diagnose
-        }
-        request = replace(
-            self._workbench.with_options(self._model),
-            settings=measured | self._model.settings,
-            diagnose=diagnose,
-        )
+        """Without `diagnose`, what the last diagnosis measured is kept, and not measured again."""
+        dataset = self._dataset
+        image = self._state.image
+        setup = self._record.setup
+        request = replace(self._workbench.with_options(self._model), diagnose=diagnose)
+        if not diagnose:
+            measured = {n: why for n, why in setup.evidence.items() if why.source == "measured"}
+            values = {name: getattr(setup.spec, name) for name in measured}
+            request = request.over(SavedSpec(values, measured, ()))
 
-        def done(inspection: Inspection) -> None:
-            found = inspection.model
-            evidence = found.setup.evidence | {name: setup.evidence[name] for name in measured}
-            own = {name: value for name, value in found.stated.items() if name not in measured}
-            self._show(
-                replace(
-                    inspection,
-                    model=replace(found, stated=own, setup=replace(found.setup, evidence=evidence)),
-                )
-            )
+        def work(watch: Watch) -> Inspection:
+            if not dataset or not diagnose:
+                return inspect_model(request, dataset, image, watch)
+            today = apart.reread(dataset, watch)
+            return inspect_model(request, today, min(image or 0, len(today) - 1), watch)
 
-        for one in (self.save, self.apply, self.check):
-            one.setEnabled(False)
+        for control in (self.save, self.apply, self.check):
+            control.setEnabled(False)
+        self.origin.hide()
         if diagnose and dataset:
             self.verdict.setText("Checking the set-up on the dataset…")
-        self._workbench.tasks.start(
-            _PREVIEW,
-            lambda watch: inspect_model(request, dataset, image, watch),
-            done,
-            self._failed,
-        )
+        self._workbench.tasks.start(_PREVIEW, work, self._show, self._failed)
 
     def _show(self, inspection: Inspection) -> None:
         self._record = record = inspection.model
@@ -167,7 +194,7 @@ class SetupSheet(QDialog):
         self._checks.setText("\n".join(map(str, diagnosis.checks)) if diagnosis else "")
         self.fix.setVisible(bool(diagnosis and diagnosis.suggested_settings))
         self.check.setEnabled(self._dataset is not None)
-        self.reset.setEnabled(bool(record.stated))
+        self.reset.setEnabled(any(why.source == "user" for why in setup.evidence.values()))
         self.save.setEnabled(True)
         self.apply.setEnabled(True)
         self.problem.hide()
@@ -212,39 +239,44 @@ class SetupSheet(QDialog):
             for name in ("script", "stages")
             if name in self._record.stated
         }
-        self._model = replace(self._model, settings=script, use_saved_spec=False)
+        self._model = replace(self._model, settings=script, evidence={}, use_saved_spec=False)
         self._update(diagnose=True)
 
-    def _read(self, path: Path, as_names: bool) -> None:
+    def _read_names(self, path: Path) -> None:
         try:
-            self._state_settings(
-                {"labels": tuple(read_labels(path))} if as_names else read_settings(path)
-            )
+            self._state_settings({"labels": tuple(read_labels(path))})
+        except EdgeviewerError as error:
+            self._failed(error)
+
+    def _read_spec(self, path: Path, allow_outside: bool = False) -> None:
+        try:
+            self._state_settings(read_spec(path, allow_outside).settings)
+        except OutsideFileError as error:
+            question = f"{error.source} {error.cause}."
+            ask(self, question, "Read it", lambda: self._read_spec(path, allow_outside=True))
         except EdgeviewerError as error:
             self._failed(error)
 
     def _import(self) -> None:
         kind = dialogs.kind("Specs and MNN configs", (".toml", ".json"))
-        dialogs.choose_files(
-            self, "Import settings", kind, lambda paths: self._read(paths[0], as_names=False)
-        )
+        dialogs.choose_files(self, "Import settings", kind, lambda paths: self._read_spec(paths[0]))
 
     def _load_names(self) -> None:
         kind = dialogs.kind("Class names", (".txt", ".names", ".labels"))
         dialogs.choose_files(
-            self, "Load class names", kind, lambda paths: self._read(paths[0], as_names=True)
+            self, "Load class names", kind, lambda paths: self._read_names(paths[0])
         )
 
     def _save(self, overwrite: bool = False) -> None:
         path = spec_path(self._model.path)
         try:
-            save_settings(self._record.setup.settings, path, overwrite=overwrite)
+            save_spec(self._record.setup, path, overwrite=overwrite)
         except OutputExistsError:
             ask(self, f"{path} already exists.", "Replace", lambda: self._save(overwrite=True))
         except EdgeviewerError as error:
             self._failed(error)
         else:
-            self._model = replace(self._model, settings={}, use_saved_spec=True)
+            self._model = replace(self._model, settings={}, evidence={}, use_saved_spec=True)
             self._state.notify(
                 Notice("info", f"Saved {path}. It is used whenever this model is opened.")
             )

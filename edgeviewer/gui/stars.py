@@ -1,4 +1,4 @@
-"""Starring the current image, and its note. Both are written to the run at once."""
+"""Starring the current image, and its note. Both are saved in the run as they change."""
 
 from PySide6.QtWidgets import QFrame, QLineEdit
 

@@ -1,27 +1,26 @@
 """Everything that the panels show. They change it through its methods and follow its signals."""
 
 import dataclasses
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from edgeviewer.core import log
 from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Protocol
 from edgeviewer.core.errors import EdgeviewerError, StoppedError
 from edgeviewer.core.files import storable
 from edgeviewer.core.objects import Array, Mark
+from edgeviewer.gui.saved_stars import SavedStars
 from edgeviewer.gui.tasks import Tasks
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress
 from edgeviewer.metrics.errors import ErrorKind
 from edgeviewer.metrics.findings import Objects
 from edgeviewer.render.style import Style
-from edgeviewer.runs import file
 from edgeviewer.runs.benchmark import Benchmark
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
@@ -39,8 +38,11 @@ class Notice(NamedTuple):
     remedies: tuple[tuple[str, Callable[[], object]], ...] = ()
 
 
+BENCHMARK = "benchmark"  # the keys of those jobs
+VALIDATE = "validate"
 _PRESENTATION_SCALE = 1.7
 _FILTERING = "filtering"
+_FIGURES = "figures"
 
 View = Literal["image", "grid", "crops", "matrix"]
 
@@ -55,7 +57,9 @@ class RunOptions(NamedTuple):
 class State(QObject):
     inputs_changed = Signal()  # the model or the run options
     evaluation_changed = Signal()
+    dataset_read = Signal()  # anew, so its images may have changed on disk
     images_changed = Signal()  # which pass the filters, or their counts
+    figures_changed = Signal()
     image_changed = Signal()
     marks_changed = Signal()  # the current image's objects, their style or the selection
     jobs_changed = Signal()
@@ -67,6 +71,7 @@ class State(QObject):
     validation_changed = Signal()
     noticed = Signal(object)  # a Notice, or None to clear it
     logged = Signal(str)
+    detailed = Signal(str)  # for the Log tab; the log file has it already
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -90,7 +95,10 @@ class State(QObject):
         self.view: View = "image"
         self.presenting = False
         self.video: Path | int | None = None  # a file or a camera, shown instead of the dataset
-        self.stars: dict[int, str] = {}  # each starred image's note
+        self.saved_stars = SavedStars(self, self.tasks)
+        self.saved_stars.changed.connect(self._follow_stars)
+        self.saved_stars.failed.connect(self.fail)
+        self.figures: Evaluation | None = None  # the evaluation, on the images that filters leave
         self.objects: Objects | None = None  # those that pass the filters, while crops are shown
         self.selection: Selection | None = None
         self.visible: Array = np.zeros(0, np.int64)
@@ -99,8 +107,21 @@ class State(QObject):
         self.marks: list[Mark] = []
         self.selected: Mark | None = None
 
-    def set_model(self, model: ModelRequest | None, record: ModelRecord | None) -> None:
-        self.model, self.model_record = model, record
+    @property
+    def stars(self) -> dict[int, str]:
+        """Each starred image's note."""
+        return self.saved_stars.notes
+
+    def set_model(self, model: ModelRequest, record: ModelRecord) -> None:
+        """A benchmark or a validation goes when its model or that model's settings do."""
+        if self.model_record and not record.runs_like(self.model_record):
+            for job in (BENCHMARK, VALIDATE):
+                self.tasks.cancel(job)
+                self.set_progress(job, None)
+            self.set_benchmark(None)
+            self.set_validation(None)
+        self.model = model
+        self.model_record = record
         self.inputs_changed.emit()
 
     def set_options(self, **changes: Any) -> None:
@@ -125,11 +146,11 @@ class State(QObject):
         self.runs = runs
         self.runs_changed.emit()
 
-    def set_benchmark(self, benchmark: Benchmark) -> None:
+    def set_benchmark(self, benchmark: Benchmark | None) -> None:
         self.benchmark = benchmark
         self.benchmark_changed.emit()
 
-    def set_validation(self, validation: Validation) -> None:
+    def set_validation(self, validation: Validation | None) -> None:
         self.validation = validation
         self.validation_changed.emit()
 
@@ -153,8 +174,10 @@ class State(QObject):
         if not shown or shown.run.info != evaluation.run.info:  # the filters name its classes
             query = query._replace(wanted=ImageFilter(), stars=frozenset())
         if isinstance(subject, Comparison):
-            return Selection(evaluation, subject.prepared(query.threshold), query).prepared()
-        return Selection(subject.prepared(), None, query).prepared()
+            selection = Selection(evaluation, subject.prepared(query.threshold), query)
+        else:
+            selection = Selection(subject.prepared(), None, query)
+        return selection.prepared().with_figures()
 
     def show(self, selection: Selection) -> None:
         """A run or a comparison. The place in the dataset and the filters are kept, as far as they
@@ -167,6 +190,8 @@ class State(QObject):
             or (before.dataset.root, before.dataset.files)
             == (evaluation.dataset.root, evaluation.dataset.files)
         )
+        if before and before.dataset is not evaluation.dataset:
+            self.dataset_read.emit()
         if not before or not same_images:
             self.filter, self.image, self.selected = ImageFilter(), None, None
         elif before.run.info != evaluation.run.info:
@@ -177,10 +202,7 @@ class State(QObject):
                 None,
             )
         self.style = self.style._replace(label=self.filter.label)
-        if not before or before.run.path != evaluation.run.path:
-            self.stars = {}
-            with suppress(EdgeviewerError):
-                self.stars = file.read_stars(evaluation.run.path) if evaluation.run.path else {}
+        self.saved_stars.open(evaluation.run)
         if self.comparison:
             self.following, self.image = False, None  # the first listed changed most
         if selection.query != self.query():
@@ -213,17 +235,15 @@ class State(QObject):
 
     def set_star(self, note: str | None) -> None:
         """On the current image; None takes it away."""
-        if not self.evaluation or not self.evaluation.run.path or self.image is None:
-            return
-        try:
-            file.set_star(self.evaluation.run.path, self.image, note)
-        except EdgeviewerError as error:
-            self.fail(error)
-        else:
-            self.stars.pop(self.image, None)
-            self.stars |= {} if note is None else {self.image: note}
         self.following = False
-        self._refilter()
+        if self.image is not None:
+            self.saved_stars.set(self.image, note)
+
+    def _follow_stars(self) -> None:
+        if self.selection and self.selection.query.stars != frozenset(self.stars):
+            self._refilter()
+        else:  # only a note has changed
+            self.marks_changed.emit()
 
     def set_filter(self, **changes: Any) -> None:
         self.filter = self.filter._replace(**changes)
@@ -267,12 +287,38 @@ class State(QObject):
             image = int(self.visible[0]) if len(self.visible) else None
         moved, self.image = image != self.image, image
         self._refresh_marks(announce=False, forget_selection=moved)
+        self._follow_with_figures(selection)
         if evaluation_is_new:
             self.evaluation_changed.emit()
         self.images_changed.emit()
         if moved or evaluation_is_new:
             self.image_changed.emit()
         self.marks_changed.emit()
+
+    def _follow_with_figures(self, selection: Selection) -> None:
+        """Until the filtered images are scored, the last figures stay, saying what they cover."""
+        shown = self.figures
+        is_of_this_run = shown is not None and shown.whole is selection.evaluation
+        if shown and is_of_this_run and np.array_equal(shown.within, selection.within):
+            return
+        if selection.figures or selection.within.all():
+            self._set_figures(selection.figures or selection.evaluation)
+            return
+        if not is_of_this_run:
+            self._set_figures(selection.evaluation)
+
+        def done(ready: Selection) -> None:
+            assert self.selection
+            is_current = ready.evaluation is self.selection.evaluation
+            is_current = is_current and np.array_equal(ready.within, self.selection.within)
+            self._follow_with_figures(ready if is_current else self.selection)
+
+        if not self.tasks.is_running(_FIGURES):
+            self.tasks.start(_FIGURES, lambda watch: selection.with_figures(), done, self.fail)
+
+    def _set_figures(self, figures: Evaluation) -> None:
+        self.figures = figures
+        self.figures_changed.emit()
 
     def marks_of(self, image: int | None) -> list[Mark]:
         if not self.evaluation or image is None:
@@ -333,12 +379,7 @@ class State(QObject):
     def fail(self, error: BaseException, *remedies: tuple[str, Callable[[], object]]) -> None:
         if isinstance(error, EdgeviewerError):
             self.notify(Notice("error", str(error), remedies))
+            for details in getattr(error, "__notes__", ()):  # the traceback of a fault of our own
+                self.detailed.emit(details)
         elif not isinstance(error, StoppedError):
-            self.logged.emit(storable("".join(traceback.format_exception(error))))
-            self.notify(
-                Notice(
-                    "error",
-                    f"edgeviewer met a fault of its own ({error!r}). "
-                    "The Log has details for a report.",
-                )
-            )
+            self.fail(log.own_fault(log.traceback_of(error)))

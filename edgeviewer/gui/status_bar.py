@@ -45,5 +45,6 @@ def _summary(evaluation: Evaluation | None) -> str:
         str(model.used),
     ]
     if (p50 := evaluation.inference_p50_ms) is not None:
-        parts.append(f"inference p50 {milliseconds(p50)} ms")
+        samples = evaluation.spreads(alone=True)["infer"].samples
+        parts.append(f"inference p50 {milliseconds(p50)} ms ({samples:,} samples, unfiltered)")
     return " · ".join(parts)

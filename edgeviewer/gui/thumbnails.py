@@ -22,18 +22,22 @@ class Thumbnails(QObject):
         self._kept: OrderedDict[Hashable, object] = OrderedDict()
         self._waiting: OrderedDict[tuple[Hashable, ...], None] = OrderedDict()
         self._loading: set[Hashable] = set()
+        self._outdated: set[Hashable] = set()
 
     def get(self, *key: Hashable) -> Any:
         """What `make(*key)` gives; None for now, or if it cannot be made."""
         if key in self._kept:
             self._kept.move_to_end(key)
-            return self._kept[key]
-        if key not in self._loading:
+        if (key not in self._kept or key in self._outdated) and key not in self._loading:
             self._waiting[key] = None
             if len(self._waiting) > _WAITING:  # long since scrolled out of sight
                 self._waiting.popitem(last=False)
             self._load_next()
-        return None
+        return self._kept.get(key)
+
+    def forget(self) -> None:
+        """Make each picture again, as its file may have changed. Until then the old one shows."""
+        self._outdated = set(self._kept)
 
     def _load_next(self) -> None:
         while self._waiting and len(self._loading) < _LOADING:
@@ -47,6 +51,7 @@ class Thumbnails(QObject):
 
     def _keep(self, key: Hashable, outcome: object) -> None:
         self._loading.discard(key)
+        self._outdated.discard(key)
         self._kept[key] = None if isinstance(outcome, Exception) else outcome
         if len(self._kept) > _KEPT:
             self._kept.popitem(last=False)

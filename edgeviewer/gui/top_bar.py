@@ -5,8 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QMenu, QPushButton, QToolButton
 
-from edgeviewer.core.backend import FASTEST
-from edgeviewer.core.files import storable
+from edgeviewer.core.backend import FASTEST, UsedBackend
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.menus import Menus
 from edgeviewer.gui.state import State
@@ -77,11 +76,11 @@ class TopBar(QFrame):
             )
         )
         runtime, device = state.chosen_backend()
-        title = (
-            f"{RUNTIMES[runtime].title} {device} {state.options.backend.precision or 'f32'}"
-            if runtime in RUNTIMES
-            else "Backend"
-        )
+        title = "Backend"
+        if runtime in RUNTIMES:
+            precision = state.options.backend.precision or "f32"
+            chosen = UsedBackend(runtime, RUNTIMES[runtime].title, "", device, precision, 0)
+            title = str(chosen.with_weights(record.used.weights if record else ""))
         if runtime == FASTEST:
             title = "Fastest"
         elif record and (
@@ -97,11 +96,6 @@ class TopBar(QFrame):
         self.backend.setText(caption(title, 36))
         spec = record.setup.spec if record else None
         self.about.setText(f"{spec.decoder} · {record.shapes_text}" if record and spec else "")
-        run = state.evaluation.run if state.evaluation and state.video is None else None
-        stale = state.model and run and run.path and run.info.source != state.model.path
-        if run and stale:
-            self.about.setText(f"The results below are of {storable(run.info.source.name)}")
-        with_role(self.about, "strong" if stale else "muted")
 
         busy = bool(state.jobs)
         self.run.setEnabled(busy or bool(state.model and dataset))

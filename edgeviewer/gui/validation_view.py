@@ -95,6 +95,7 @@ class ValidationView(QStackedWidget):
 
     def _refresh(self) -> None:
         if not (result := self._state.validation):
+            self.setCurrentIndex(0)
             return
         self.setCurrentIndex(1)
         self.verdict.setText(

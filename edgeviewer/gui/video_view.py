@@ -99,9 +99,9 @@ class VideoView(QFrame):
         self._below.setVisible(not state.presenting)
         self.figures.setVisible(shown is not None)
         if not opened or not shown:
-            self.canvas.show_image(
-                None, "" if state.model else "Drop a model here to play this with its boxes."
-            )
+            waiting = "Loading the model and checking its set-up…" if self.player.playing else ""
+            prompt = "Drop a model here to play this with its boxes."
+            self.canvas.show_image(None, waiting if state.model else prompt)
             return
         self.canvas.show_image(Pyramid(shown.pixels))
         style = state.canvas_style
@@ -149,8 +149,8 @@ class VideoView(QFrame):
             return
 
         def write(path: Path, overwrite: bool, watch: Watch) -> Exported:
-            video.record(request, path, style, overwrite, watch)
-            return Exported([path], [])
+            recorded = video.record(request, path, style, overwrite, watch)
+            return Exported([path], [recorded.damage] if recorded.damage else [])
 
         self.player.order(False)
         kinds = {suffix: f"{suffix[1:].upper()} video" for suffix in video.CODECS}

@@ -82,6 +82,7 @@ class Viewer(QFrame):
         state.previewed.connect(self.canvas.show_image)
         state.jobs_changed.connect(lambda: None if state.jobs or state.evaluation else self._load())
         state.view_changed.connect(self._show_page)
+        state.dataset_read.connect(self._forget_picture)
 
         self.canvas.picked.connect(lambda mark: self._pick(mark, 0))
         self.second_canvas.picked.connect(lambda mark: self._pick(mark, 1))
@@ -108,6 +109,9 @@ class Viewer(QFrame):
             self._pages.setCurrentIndex(page)
             if was_here:
                 (self.canvas, self.grid, self.matrix)[page].setFocus()
+
+    def _forget_picture(self) -> None:
+        self._shown = None
 
     def _show_zoom(self) -> None:
         self._zoom.setText(f"{self.canvas.view.zoom:.0%}" if self._shown else "")

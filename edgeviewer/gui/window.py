@@ -3,22 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
+from edgeviewer.core.files import storable
 from edgeviewer.core.places import RESOURCES, data_folder
 from edgeviewer.gui.actions import Actions
 from edgeviewer.gui.banner import Banner
 from edgeviewer.gui.menus import Menus
+from edgeviewer.gui.outdated import why_outdated
 from edgeviewer.gui.runner import Runner
-from edgeviewer.gui.state import State
+from edgeviewer.gui.state import Notice, State
 from edgeviewer.gui.status_bar import StatusBar
 from edgeviewer.gui.theme import Choice, Theme
 from edgeviewer.gui.top_bar import TopBar
 from edgeviewer.gui.welcome import Welcome
 from edgeviewer.gui.widgets import column, frame
-from edgeviewer.gui.workbench import Workbench
+from edgeviewer.gui.workbench import RUN, Workbench
 
 if TYPE_CHECKING:
     from edgeviewer.gui.workspace import Workspace
@@ -43,17 +45,24 @@ class Window(QMainWindow):
         self.runner = Runner(workbench)
         self.commands = actions = Actions(self, workbench, self.runner, theme)
         self.menus = Menus(self.menuBar(), workbench, actions, theme)
-        self.top_bar, self.banner = TopBar(state, theme, actions, self.menus), Banner(state, theme)
+        self.top_bar = TopBar(state, theme, actions, self.menus)
+        self.banner = Banner(theme)
+        self.outdated = Banner(theme)
         self.welcome, self.status = Welcome(workbench, theme, actions), StatusBar(state)
+        self._outdated_text = ""
         self.workspace: Workspace | None = None
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        layout = column(self.top_bar, self.banner, self._pages)
-        layout.setStretch(2, 1)
+        layout = column(self.top_bar, self.banner, self.outdated, self._pages)
+        layout.setStretch(3, 1)
         self.setCentralWidget(frame(layout, ""))
         self.setStatusBar(self.status)
 
         actions.full_screen.triggered.connect(self._toggle_full_screen)
+        state.noticed.connect(self.banner.show_notice)
+        for signal in (state.inputs_changed, state.evaluation_changed, state.video_changed):
+            signal.connect(self._mark_outdated)
+        state.jobs_changed.connect(self._mark_outdated)
         state.evaluation_changed.connect(self._show_title)
         self._show_title()
         self.setWindowIcon(QIcon(str(RESOURCES / "icon.png")))
@@ -80,6 +89,18 @@ class Window(QMainWindow):
     def _show_title(self) -> None:
         opened = self.state.evaluation
         self.setWindowTitle(f"{opened.dataset.name} – edgeviewer" if opened else "edgeviewer")
+
+    def _mark_outdated(self) -> None:
+        text = "" if RUN in self.state.jobs else storable(why_outdated(self.state))
+        if text != self._outdated_text:  # a notice that was dismissed stays away
+            self._outdated_text = text
+            remedies = (("Run again", self.commands.run.trigger),)
+            self.outdated.show_notice(Notice("warning", text, remedies) if text else None)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.state.saved_stars.reload()  # another window may have changed them
+        super().changeEvent(event)
 
     def _toggle_full_screen(self) -> None:
         entering = not self.isFullScreen()
@@ -122,4 +143,5 @@ class Window(QMainWindow):
         self._settings.sync()
         self.hide()  # jobs may take a moment to end
         self.workbench.tasks.close()
+        self.state.saved_stars.close()
         super().closeEvent(event)

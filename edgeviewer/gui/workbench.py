@@ -12,7 +12,12 @@ from PySide6.QtCore import QObject, Signal
 
 from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import DatasetRequest, Protocol
-from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, UnknownFamilyError
+from edgeviewer.core.errors import (
+    ConsentNeededError,
+    EdgeviewerError,
+    OutsideFileError,
+    UnknownFamilyError,
+)
 from edgeviewer.gui import commands
 from edgeviewer.gui.state import Notice, State
 from edgeviewer.jobs import apart, inspect, reopen, score
@@ -146,6 +151,9 @@ class Workbench(QObject):
         def failed(error: Exception) -> None:
             if isinstance(error, UnknownFamilyError):
                 self.state.fail(error, ("Use my decoder…", lambda: self.script_wanted.emit(model)))
+            elif isinstance(error, OutsideFileError):
+                allowed = replace(model, allow_outside=True)
+                self.ask_to_read(error, lambda: self.open_model(allowed, then))
             else:
                 self.fail_or_ask(error, lambda code: self.open_model(model.trusting(code), then))
 
@@ -166,11 +174,16 @@ class Workbench(QObject):
         else:
             self.state.fail(error)
 
+    def ask_to_read(self, error: OutsideFileError, with_consent: Then) -> None:
+        text = f"{error.source} {error.cause}. It would become part of your runs and reports."
+        self.state.notify(Notice("warning", text, (("Read it", with_consent),)))
+
     def _replace_view(
         self,
         activity: str,
         load: Callable[[Watch], Evaluation],
         then: Callable[[Evaluation], object],
+        failed: Callable[[Exception], object] | None = None,
     ) -> None:
         """The last view stays until the new one has loaded."""
 
@@ -183,7 +196,9 @@ class Workbench(QObject):
             self.state.show(selection)
             then(selection.evaluation)
 
-        self.start(VIEW, activity, lambda watch: self.state.selected_from(load(watch)), done)
+        self.start(
+            VIEW, activity, lambda watch: self.state.selected_from(load(watch)), done, failed
+        )
 
     def open_dataset(self, request: DatasetRequest, then: Then = _nothing) -> None:
         def opened(evaluation: Evaluation) -> None:
@@ -192,7 +207,16 @@ class Workbench(QObject):
             self.state.logged.emit(
                 f"Opened {dataset.source}: {dataset.format}, {len(dataset):,} images."
             )
+            if dataset.unread_labels:
+                self.state.notify(Notice("warning", dataset.unread_labels))
             then()
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, OutsideFileError):
+                allowed = replace(request, allow_outside=True)
+                self.ask_to_read(error, lambda: self.open_dataset(allowed, then))
+            else:
+                self.state.fail(error)
 
         def show(picture: object) -> None:
             if picture and self.tasks.is_running(VIEW) and not self.state.evaluation:
@@ -203,6 +227,7 @@ class Workbench(QObject):
             f"Reading {request.path.name}",
             lambda watch: Evaluation(score.blank_run(apart.open_dataset(request, watch))),
             opened,
+            failed,
         )
 
     def open_predictions(self, path: Path) -> None:
@@ -215,10 +240,15 @@ class Workbench(QObject):
             return
         dataset = self.state.evaluation.dataset
         self.state.command = commands.score(dataset, path)
+
+        def scored(evaluation: Evaluation) -> None:
+            self.refresh_runs()
+            self.run_shown.emit(evaluation)
+
         self._replace_view(
             f"Scoring {path.name}",
             lambda watch: apart.score(dataset, path, watch),
-            lambda _: self.refresh_runs(),
+            scored,
         )
 
     def open_run(self, path: Path, images: Path | None = None) -> None:
@@ -239,7 +269,7 @@ class Workbench(QObject):
                     if is_remembered(asked) and not asked.libraries
                     else Backend(asked.runtime, asked.devices, asked.precision)
                 )
-                model = ModelRequest(info.source, settings=info.model.stated)
+                model = ModelRequest(info.source).repeating(info.model.setup, info.model.stated)
                 self.state.set_model(model, info.model)
                 self.state.command = commands.run(self.with_options(model), evaluation.dataset)
             self.run_shown.emit(evaluation)
@@ -271,7 +301,7 @@ class Workbench(QObject):
         self.state.protocol = protocol
         if comparison := self.state.comparison:
             first, second = comparison.originals
-            self._compare(lambda: Comparison(Evaluation(first.run, protocol), second))
+            self._compare(lambda: Comparison(first.under(protocol), second))
         elif self.state.evaluation and not self.tasks.is_running(RUN):
-            run = self.state.evaluation.run
-            self._replace_view("Scoring", lambda watch: Evaluation(run, protocol), lambda _: None)
+            shown = self.state.evaluation
+            self._replace_view("Scoring", lambda watch: shown.under(protocol), lambda _: None)

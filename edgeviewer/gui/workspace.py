@@ -76,9 +76,12 @@ class Workspace:
         state.video_changed.connect(self._show_video)
         state.view_changed.connect(self._show_panels)
         state.evaluation_changed.connect(self._show_evaluation)
-        state.validation_changed.connect(lambda: self._show_tab(self.validation))
+        state.validation_changed.connect(
+            lambda: self._show_tab(self.validation) if state.validation else None
+        )
         state.previewed.connect(lambda _: pages.setCurrentWidget(self._main))
         state.logged.connect(self.log.add)
+        state.detailed.connect(self.log.show_line)
 
     def _lay_out(self) -> None:
         self.tabs = QTabWidget()

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import Backend
+from edgeviewer.core.backend import FASTEST, Backend
 from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, StoppedError
 from edgeviewer.core.places import DEMO_DATASET
@@ -27,7 +27,10 @@ _NOT_SWEPT = ("QNN",)  # emulated on most machines, so timed only by name
 
 
 def usable_backends(model: ModelRequest, present: list[Availability]) -> list[Backend]:
-    """Every device and precision that can run it. The first is the default, in float32."""
+    """List every device and precision that can run it. The first is the default, in float32.
+
+    If a precision is asked for, only that is listed beside float32.
+    """
     if model.settings.get("stages") or model.backend.runner:
         return [model.backend]
     by_name = {one.runtime: one for one in present}
@@ -38,7 +41,17 @@ def usable_backends(model: ModelRequest, present: list[Availability]) -> list[Ba
         for device in sorted(by_name[name].devices, key=lambda device: device != "CPU")
         if device not in _NOT_SWEPT and "." not in device
         for precision in by_name[name].precisions[device]
+        if model.backend.precision in (None, precision) or precision == "f32"
     ]
+
+
+def _to_time(model: ModelRequest, named: Sequence[Backend], watch: Watch) -> list[Backend]:
+    """With none named, or to find the `fastest`, every usable backend follows the named ones."""
+    chosen = [backend for backend in named if backend.runtime != FASTEST]
+    if named and len(chosen) == len(named):
+        return chosen
+    usable = usable_backends(model, list_backends(watch, readers_of(model.path), model.backend))
+    return chosen + [backend for backend in usable if backend not in chosen] or [model.backend]
 
 
 def sample_images(dataset: Dataset, count: int = SAMPLE_IMAGES) -> list[int]:
@@ -67,11 +80,7 @@ def benchmark(
             open_dataset(DatasetRequest(DEMO_DATASET / "images")),
             replace(model, diagnose=False),
         )
-    backends = (
-        backends
-        or usable_backends(model, list_backends(watch, readers_of(model.path), model.backend))
-        or [model.backend]
-    )
+    backends = _to_time(model, backends, watch)
     request = MeasureRequest(model, dataset, sample_images(dataset), plan)
     result, reference, errors = Benchmark(model.path, []), None, []
     with suppress(StoppedError):

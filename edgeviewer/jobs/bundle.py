@@ -16,15 +16,16 @@ from edgeviewer.core.errors import EdgeviewerError, writing
 from edgeviewer.core.files import read_bytes, refuse_existing
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
-from edgeviewer.jobs.outputs import check_run_output
+from edgeviewer.jobs.outputs import Inputs, check_harmless, check_outputs, check_run_output
 from edgeviewer.jobs.predict import Answer, ImageWorker, as_results, run_info
 from edgeviewer.jobs.prepare import prepare
 from edgeviewer.jobs.request import ModelRequest, completed
+from edgeviewer.jobs.score import save_whole
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.models.labels import map_classes
 from edgeviewer.models.pipeline import Pipeline
 from edgeviewer.models.preprocess import fit
-from edgeviewer.runs import file, library
+from edgeviewer.runs import library
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.run import Results, Run, RunInfo
 from edgeviewer.runtimes import runner_file
@@ -49,13 +50,13 @@ def export_bundle(
 ) -> int:
     """The set-up is found by running the model here. Returns the number of samples."""
     refuse_existing([folder])
+    model = completed(model, watch or Watch())
+    check_harmless([folder / _LOG], Inputs.of_model(model, dataset))
     with writing(folder):
         folder.absolute().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.absolute().parent, prefix=".") as scratch:
             (partial := Path(scratch, "bundle")).mkdir()
-            count = engine.call(
-                _export, (completed(model, watch or Watch()), dataset, partial), model.path, watch
-            )
+            count = engine.call(_export, (model, dataset, partial), model.path, watch)
             partial.rename(folder)
     return count
 
@@ -116,10 +117,11 @@ def import_bundle(
         ) from error
     path = output or library.new_path(manifest.info.source)
     check_run_output(path, overwrite)
+    check_outputs([path], Inputs(datasets=(manifest.dataset,)), overwrite)
     results = engine.call(_import, (manifest, folder, allow_code), folder, watch)
-    file.create(path, manifest.info, manifest.dataset, overwrite=overwrite)
-    file.append(path, results)
-    return Evaluation(Run(path, manifest.info, manifest.dataset, results))
+    run = Run(path, manifest.info, manifest.dataset, results)
+    save_whole(run, overwrite)
+    return Evaluation(run)
 
 
 class _Recorded(Session):

@@ -13,13 +13,13 @@ from edgeviewer.jobs import engine
 from edgeviewer.jobs.benchmark import benchmark
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.measure import Plan
-from edgeviewer.jobs.outputs import check_model_outputs
+from edgeviewer.jobs.outputs import Inputs, check_outputs
 from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.metrics.changes import agreement
 from edgeviewer.models.inputs import find_image_input
-from edgeviewer.models.settings import save_settings, spec_path
-from edgeviewer.models.spec import FILE_BOUND, Settings, Setup, carried
+from edgeviewer.models.spec import FILE_BOUND, Setup, carried
+from edgeviewer.models.spec_file import save_spec, spec_path
 from edgeviewer.runs.benchmark import AGREES_FROM, Measurement
 from edgeviewer.runtimes import conversion
 from edgeviewer.runtimes.opening import check_consent, readers_of
@@ -42,13 +42,23 @@ class Converted(NamedTuple):
         return f"Its answers {'match' if self.agrees else 'DIFFER from'} the source's: {share}."
 
 
-def travelling_settings(setup: Setup) -> Settings:
-    """What is known. What was only assumed stays open to a later diagnosis."""
-    return {
-        name: value
-        for name, value in setup.settings.items()
-        if setup.source_of(name) != "assumed" and name not in FILE_BOUND
-    }
+def travelling(setup: Setup) -> Setup:
+    """Keep the evidence that holds for the same model in another file.
+
+    What was only assumed stays open to a later diagnosis.
+    """
+    evidence = {name: why for name, why in setup.evidence.items() if name not in FILE_BOUND}
+    return replace(setup, evidence=evidence)
+
+
+def _check_not_another_models(weights: Path, output: Path) -> None:
+    """OpenVINO and ncnn both call their weights .bin, so one's would break the other's model."""
+    for suffix, partner in PARTNERS.items():
+        owner = weights.with_suffix(suffix)
+        if partner == weights.suffix and suffix != output.suffix.lower() and owner.is_file():
+            raise EdgeviewerError(
+                weights, f"holds the weights of {owner.name}", "Choose another name."
+            )
 
 
 def convert(
@@ -65,14 +75,21 @@ def convert(
     conversion.check_target(model.path, suffix)
     check_consent(model.path, model.trusts(model.path))
     files = [output, output.with_suffix(PARTNERS[suffix])] if suffix in PARTNERS else [output]
-    check_model_outputs([*files, spec_path(output)], model.path, overwrite)
+    if suffix in PARTNERS and files[1].exists():
+        _check_not_another_models(files[1], output)
+    check_outputs([*files, spec_path(output)], Inputs.of_model(model, dataset), overwrite)
 
     def answers(request: ModelRequest, backend: Backend) -> Measurement:
         (entry,) = benchmark(request, dataset, [backend], Plan(0, 0), watch).entries
         assert entry.measurement
         return entry.measurement
 
-    source = answers(model, Backend(readers_of(model.path)[0]))
+    # Libraries belong to the source's runtime, and the Python to the converter's.
+    asked = model.backend
+    source = answers(
+        model,
+        Backend(readers_of(model.path)[0], threads=asked.threads, libraries=asked.libraries),
+    )
     setup = source.model.setup
     shapes = {one.name: one.shape for one in setup.inputs}
     image = find_image_input(model.path, setup.inputs).tensor
@@ -91,8 +108,15 @@ def convert(
 
     try:
         result = answers(
-            replace(model, path=made, settings=carried(setup.spec), diagnose=False),
-            Backend(readers_of(made)[0], python=model.backend.python),
+            replace(
+                model, path=made, backend=Backend(), settings=carried(setup.spec), diagnose=False
+            ),
+            Backend(
+                readers_of(made)[0],
+                precision=asked.precision,
+                threads=asked.threads,
+                python=asked.python,
+            ),
         )
     except EdgeviewerError as error:
         raise EdgeviewerError(
@@ -100,7 +124,7 @@ def convert(
         ) from error
     for path in files:
         write_bytes(path, read_bytes(made.with_suffix(path.suffix.lower())), overwrite=overwrite)
-    save_settings(travelling_settings(setup), spec_path(output), overwrite=overwrite)
+    save_spec(travelling(setup), spec_path(output), file_facts=True, overwrite=overwrite)
     share = agreement(source.found, result.found, setup.spec.task == "detect")
     return Converted([*files, spec_path(output)], share, min(len(source.found), len(result.found)))
 

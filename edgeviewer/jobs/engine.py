@@ -14,7 +14,6 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,13 +21,16 @@ from typing import IO, Any, Generic, Self, TypeVar, get_type_hints
 
 import msgspec
 
-from edgeviewer.core import codec
+from edgeviewer.core import codec, log
 from edgeviewer.core.errors import EdgeviewerError, StoppedError, error_called
 from edgeviewer.core.files import storable
 from edgeviewer.core.processes import NO_WINDOW, kill_group, last_words
+from edgeviewer.core.quiet import quieten_libraries
 from edgeviewer.jobs.watch import Progress, Watch
+from edgeviewer.runtimes import switch_telemetry_off
 
 GRACE_SECONDS = 1.0
+_LOGGED_BYTES = 20_000  # of what a crashed engine last printed
 _PACKAGE_PARENT = str(Path(__file__).resolve().parents[2])
 # -P keeps the working folder, which may be a downloaded dataset, off the import path.
 _LAUNCH = (
@@ -171,6 +173,11 @@ class Engine(Generic[Request, Result]):
             if kind == "result":
                 result: Result = codec.unpack(data, self._result_type)
                 return result
+            if kind == "fault":
+                raise log.own_fault(codec.unpack(data, str))
+            if kind == "out of memory":
+                fix = "Close other programs, or use smaller inputs or fewer workers."
+                raise EdgeviewerError(subject, "is too large for the memory available", fix)
             if kind == "error":
                 raise error_called(*codec.unpack(data, list[str]))
             event_type, handle = by_kind[kind]
@@ -179,6 +186,8 @@ class Engine(Generic[Request, Result]):
     def _crash(self, subject: object) -> EdgeviewerError:
         self._kill()  # it has ended already; its workers may not have
         cause = f"crashed the engine process ({last_words(self._process.wait(), self._log)})"
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOGGED_BYTES))
+        log.write(f"{subject} {cause}\n{self._log.read().decode(errors='replace')}")
         return EdgeviewerError(
             subject, cause, "It may be damaged or too large for memory; try another backend."
         )
@@ -197,10 +206,12 @@ def call(
 def serve(module: str, name: str) -> None:
     """The child's main function."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us as a request from the parent
+    switch_telemetry_off()
+    quieten_libraries()
     channel = Channel(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # runtimes print to standard output
-    task = getattr(importlib.import_module(module), name)
     try:
+        task = getattr(importlib.import_module(module), name)
         _, data = next(_frames(sys.stdin.buffer))
         threading.Thread(target=_await_stop, args=(channel,), daemon=True).start()
         channel.send(task(codec.unpack(data, get_type_hints(task)["request"]), channel), "result")
@@ -210,8 +221,10 @@ def serve(module: str, name: str) -> None:
         channel.send(
             [type(error).__name__, *map(storable, (error.source, error.cause, error.fix))], "error"
         )
-    except BaseException:
-        traceback.print_exc()
+    except MemoryError:
+        channel.send(None, "out of memory")
+    except BaseException as error:
+        channel.send(log.traceback_of(error), "fault")
     os._exit(1)  # nothing here needs cleaning up, and some runtimes hang when asked to
 
 

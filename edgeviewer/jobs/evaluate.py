@@ -1,31 +1,37 @@
 """Run a model on a dataset in the engine, and save its results as they arrive."""
 
 import dataclasses
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import FASTEST
 from edgeviewer.core.dataset import Dataset, DatasetRequest, Protocol
-from edgeviewer.core.errors import EdgeviewerError, StoppedError
+from edgeviewer.core.errors import EdgeviewerError, StoppedError, reading
+from edgeviewer.core.files import absolute, is_folder
 from edgeviewer.datasets import open_dataset
+from edgeviewer.jobs import hub, resumable
 from edgeviewer.jobs.engine import Engine
-from edgeviewer.jobs.fastest import with_fastest
-from edgeviewer.jobs.outputs import check_run_output
+from edgeviewer.jobs.fastest import resolved
+from edgeviewer.jobs.outputs import Inputs, check_outputs, check_run_output
 from edgeviewer.jobs.predict import PredictRequest, predict
 from edgeviewer.jobs.reopen import open_run
 from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.targets import is_remembered
 from edgeviewer.jobs.watch import Progress, Watch
+from edgeviewer.models.spec import ModelSpec
+from edgeviewer.models.spec_file import read_spec
 from edgeviewer.runs import file, library
-from edgeviewer.runs.evaluation import Evaluation
-from edgeviewer.runs.run import Results, Run, RunInfo
+from edgeviewer.runs.claim import claimed
+from edgeviewer.runs.evaluation import Evaluation, check_scoring
+from edgeviewer.runs.run import ModelRecord, Results, Run, RunInfo
 
 Observer = Callable[[Run], None]
+AS_RECORDED = Path("\0")  # in a request to resume: wherever the run says. No file has this name.
 
 _OBSERVER_SHARE = 0.1  # of the time, so that a growing run is not slowed by watching it
 _LOOK_SECONDS_PER_ROW = 1e-6
@@ -51,7 +57,7 @@ class _Recorder:
 
     def add(self, results: Results) -> None:
         assert self.run and self.run.path
-        file.append(self.run.path, results)
+        file.append(self.run.path, self.run.info, results)
         self._parts.append(results)
         self._finished += len(results.done) + len(results.errors)
         now = time.monotonic()
@@ -108,17 +114,20 @@ def evaluate(
     observe: Observer | None = None,
 ) -> Evaluation:
     """Without `output`, the run goes to the user's data folder. `observe` sees it grow."""
-    watch, path = watch or Watch(), output or library.new_path(model.path)
+    watch = watch or Watch()
+    path = output or library.new_path(model.path)
     check_run_output(path, overwrite)
-    with Engine(predict) as engine:
+    with claimed(path), Engine(predict) as engine:
         watch.report(Progress("Reading the dataset"))
         images = open_dataset(dataset) if isinstance(dataset, DatasetRequest) else dataset
         model = completed(model, watch)
-        if model.backend.runtime == FASTEST:
-            model = with_fastest(model, images, watch)
+        if output:
+            check_outputs([output], Inputs.of_model(model, images), overwrite)
+        model = resolved(model, images, watch)
         recorder = _Recorder(watch, observe)
 
         def begin(info: RunInfo) -> None:
+            check_scoring(info.task, info.iou, info.max_detections)
             file.create(path, info, images, overwrite=overwrite)
             recorder.begin(Run(path, info, images, Results.empty()))
 
@@ -128,45 +137,98 @@ def evaluate(
 
 def resume(
     path: Path,
-    model: Path | None = None,
-    dataset: Path | None = None,
+    model: ModelRequest,
+    dataset: DatasetRequest | None = None,
     *,
-    allow_code: bool = False,
-    trusted: tuple[str, ...] = (),
+    read_dataset: Callable[[DatasetRequest], Dataset] = open_dataset,
     watch: Watch | None = None,
     observe: Observer | None = None,
 ) -> Evaluation:
     """Run the images that are missing or failed, with the run's own set-up.
 
-    `model` and `dataset` say where the same files are now, if they have moved.
+    `model` and `dataset` hold what the user states now, which must agree with the run. Their paths
+    say where the same files are now; `AS_RECORDED` leaves one to the run.
     """
+    watch = watch or Watch()
+    file.read_header(path)  # before the claim, which would make a missing folder
+    with claimed(path) if os.access(path, os.W_OK) else nullcontext():
+        run = _with_dataset_checked(path, model, dataset, read_dataset, watch)
+        earlier = run.info.model
+        assert earlier
+        todo = sorted(set(range(len(run.dataset))) - set(run.results.done.tolist()))
+        if model.path != AS_RECORDED:
+            is_remote = hub.is_address(model.path)
+            place = hub.fetch(model.path, watch) if is_remote else absolute(model.path)
+            model = replace(model, path=place)
+        elif todo or run.info.source.exists():
+            model = replace(model, path=run.info.source, use_saved_spec=False)
+        else:  # there is nothing to run, and no model that could differ
+            return Evaluation(run)
+        with reading(model.path):
+            model.path.stat()
+        asked = _as_before(model, earlier)
+        resumable.check_files(run, asked)
+        resumable.check_request(run, model)
+        if not todo:
+            return Evaluation(run)
+        named = [earlier.asked.python, earlier.asked.target, earlier.asked.runner]
+        needing_trust = [] if is_remembered(earlier.asked) else named
+        for code in filter(None, (*needing_trust, *earlier.asked.libraries)):
+            asked.require_trust(code, "is code or a device that the run's file names")
+        recorder = _Recorder(watch, observe)
+
+        def begin(info: RunInfo) -> None:
+            assert info.model
+            resumable.check_device(earlier, info.model)
+            recorder.begin(run._replace(results=replace(run.results, errors={})))
+
+        with Engine(predict) as engine:
+            request = PredictRequest(asked, run.dataset, todo, settled=earlier.setup)
+            return recorder.record(engine, request, begin)
+
+
+def _with_dataset_checked(
+    path: Path,
+    model: ModelRequest,
+    given: DatasetRequest | None,
+    read_dataset: Callable[[DatasetRequest], Dataset],
+    watch: Watch,
+) -> Run:
     run = open_run(path).run
-    if dataset and dataset.resolve() != run.dataset.source.resolve():
-        run = open_run(path, dataset if dataset.is_dir() else dataset.parent).run
-    if not (earlier := run.info.model):
-        raise EdgeviewerError(
-            path, "holds predictions made elsewhere", "There is nothing to resume."
-        )
-    todo = sorted(set(range(len(run.dataset))) - set(run.results.done.tolist()))
-    if not todo:
-        return Evaluation(run)
-    asked = ModelRequest(
-        model if model and model.exists() else run.info.source,
-        dataclasses.replace(earlier.asked, runtime=earlier.used.runtime or earlier.asked.runtime),
-        earlier.stated,
+    if not run.info.model:
+        cause = "holds predictions made elsewhere"
+        raise EdgeviewerError(path, cause, "There is nothing to resume.")
+    is_named = given is not None and given.path != AS_RECORDED
+    if given and given.path == AS_RECORDED:
+        given = replace(given, path=run.dataset.source)
+    if given and given.images:
+        run = open_run(path, given.images).run
+    elif given and given.path.resolve() != run.dataset.source.resolve():
+        run = open_run(path, given.path if is_folder(given.path) else given.path.parent).run
+    if request := resumable.request_for_today(run, given):
+        watch.report(Progress("Reading the dataset"))
+        today = read_dataset(replace(request, allow_outside=model.allow_outside))
+        is_restated = request != resumable.request_for_today(run, None)
+        resumable.check_labels(run, today, is_named or is_restated)
+    resumable.check_images(run, watch)
+    return run
+
+
+def _as_before(model: ModelRequest, earlier: ModelRecord) -> ModelRequest:
+    """Return the run's own request, at the place and with the consent of today's."""
+    backend = dataclasses.replace(
+        earlier.asked, runtime=earlier.used.runtime or earlier.asked.runtime
+    )
+    settings = ModelSpec().updated(earlier.stated)
+    stated = {name: getattr(settings, name) for name in earlier.stated}
+    if settings.stages and model.path.suffix.lower() == ".toml":  # the stages move with it
+        stages = read_spec(model.path, model.allow_outside).settings.get("stages", ())
+        stated["stages"] = stages
+    return replace(
+        model,
+        backend=backend,
+        settings=stated,
         use_saved_spec=False,
-        trusted=trusted,
-        allow_code=allow_code,
         workers=earlier.workers,
         batch=earlier.batch,
     )
-    named = (earlier.asked.python, earlier.asked.target, earlier.asked.runner)
-    for code in filter(
-        None, (*named * (not is_remembered(earlier.asked)), *earlier.asked.libraries)
-    ):
-        asked.require_trust(code, "is code or a device that the run's file names")
-    recorder = _Recorder(watch or Watch(), observe)
-    fresh = run._replace(results=replace(run.results, errors={}))
-    with Engine(predict) as engine:
-        request = PredictRequest(asked, run.dataset, todo, earlier=earlier)
-        return recorder.record(engine, request, lambda info: recorder.begin(fresh))

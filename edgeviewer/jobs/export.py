@@ -13,20 +13,23 @@ import numpy as np
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import Content, native, write_bytes
 from edgeviewer.core.images import encoded
-from edgeviewer.core.objects import Array, Mark
+from edgeviewer.core.objects import Array, Detections, Mark, PerImage
+from edgeviewer.core.ranges import check_choice
 from edgeviewer.datasets.tree import stem_of
 from edgeviewer.jobs import crops, tables, timings
-from edgeviewer.jobs.outputs import check_exports
+from edgeviewer.jobs.outputs import Inputs, check_outputs
 from edgeviewer.jobs.report import report
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead, usable_cores
 from edgeviewer.metrics.findings import Objects
 from edgeviewer.render import overlay
 from edgeviewer.render.style import Style
+from edgeviewer.runs import filters
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
 
 Format = Literal["png", "bmp", "coco", "csv", "timings", "html", "crops", "sheet", "stars"]
 
+_OF_COMPARISONS = ("png", "bmp", "html")
 _MOST_WORKERS = 8
 
 
@@ -55,15 +58,28 @@ def export(
     style: Style | None = None,
     images: Sequence[int] | None = None,
     objects: Objects | None = None,
+    threshold: float | None = None,
     overwrite: bool = False,
     watch: Watch | None = None,
 ) -> Exported:
-    """For png, bmp and crops, `path` is a folder. A sheet shows `objects` if they are given."""
-    evaluation, style, watch = _first(subject), style or Style(), watch or Watch()
+    """For png, bmp and crops, `path` is a folder.
+
+    Every format covers `images` alone, and coco, crops and a sheet cover `objects` alone, where
+    they are given. Pictures are drawn from the style's threshold. The tables have none unless
+    `threshold` is given.
+    """
+    check_choice("format", format, get_args(Format))
+    if isinstance(subject, Compared) and format not in _OF_COMPARISONS:
+        fix = f"Export one run at a time, or choose from {', '.join(_OF_COMPARISONS)}."
+        raise EdgeviewerError(format, "is a format for one run, not for a comparison", fix)
+    evaluation = _first(subject)
+    style = style or Style()
+    watch = watch or Watch()
     chosen = range(len(evaluation.dataset)) if images is None else images
+    within = np.zeros(len(evaluation.dataset), bool)
+    within[list(chosen)] = True
     if format == "crops":
-        every = evaluation.findings.at(style.threshold)
-        objects = objects or every.where(np.isin(every.images, chosen))
+        objects = objects or _objects_within(evaluation, within, style)
         return _export_crops(evaluation, objects, path, style.threshold, overwrite, watch)
     if format in ("png", "bmp"):
         names = picture_names(evaluation.dataset.files)
@@ -75,25 +91,64 @@ def export(
             overwrite,
             watch,
         )
-    reported = subject.comparison if isinstance(subject, Compared) else subject
-    suffix = ".bmp" if path.suffix.lower() == ".bmp" else ".png"
-    writers: dict[str, Callable[[], Content]] = {
-        "coco": lambda: tables.coco_results(evaluation, watch),
-        "csv": lambda: tables.metrics_csv(evaluation),
-        "stars": lambda: tables.stars_csv(evaluation),
-        "timings": lambda: timings.of_run(evaluation),
-        "html": lambda: report(
-            reported, style.threshold, lambda i: annotated(subject, i, style), watch
-        ),
-        "sheet": lambda: crops.sheet(evaluation, objects or list(chosen), style, suffix, watch),
-    }
-    if format not in writers:
-        raise EdgeviewerError(
-            format, "is not an export format", f"Choose from {', '.join(get_args(Format))}."
-        )
-    check_exports([path], evaluation.run, overwrite)
-    write_bytes(path, writers[format](), overwrite=overwrite)
+    check_outputs([path], inputs_of(subject), overwrite)
+    content: Content
+    if format == "sheet":
+        suffix = ".bmp" if path.suffix.lower() == ".bmp" else ".png"
+        content = crops.sheet(evaluation, objects or list(chosen), style, suffix, watch)
+    elif format == "html":
+        reported = _restricted(subject, within)
+        content = report(reported, style.threshold, lambda i: annotated(subject, i, style), watch)
+    elif format == "coco":
+        found = _predictions(evaluation, within, objects, style.label, threshold)
+        content = tables.coco_results(evaluation, found, watch)
+    elif format == "csv":
+        content = tables.metrics_csv(evaluation.restricted(within), style.label, threshold)
+    elif format == "stars":
+        content = tables.stars_csv(evaluation.restricted(within))
+    else:
+        content = timings.of_run(evaluation.restricted(within))
+    write_bytes(path, content, overwrite=overwrite)
     return Exported([path], [])
+
+
+def inputs_of(subject: Evaluation | Compared) -> Inputs:
+    if isinstance(subject, Evaluation):
+        return Inputs.of_run(subject.run)
+    first, second = subject.comparison.originals
+    return Inputs.of_run(first.run) + Inputs.of_run(second.run)
+
+
+def _restricted(subject: Evaluation | Compared, within: Array) -> Evaluation | Comparison:
+    if isinstance(subject, Evaluation):
+        return subject.restricted(within)
+    first, second = subject.comparison.originals
+    return subject.comparison if within.all() else Comparison(first.restricted(within), second)
+
+
+def _objects_within(evaluation: Evaluation, within: Array, style: Style) -> Objects:
+    every = filters.objects(evaluation, filters.ImageFilter(style.label), style.threshold)
+    return every.where(within[every.images])
+
+
+def _predictions(
+    evaluation: Evaluation,
+    within: Array,
+    objects: Objects | None,
+    label: int | None,
+    threshold: float | None,
+) -> PerImage[Detections]:
+    found = evaluation.found
+    kept = within[found.images]
+    if objects:
+        picked = np.zeros(len(kept), bool)
+        picked[objects.rows[~objects.is_truth]] = True
+        kept &= picked
+    elif label is not None:
+        kept &= found.rows.labels == label
+    if threshold is not None:
+        kept &= found.rows.scores >= threshold
+    return found.where(kept)
 
 
 def picture_names(files: list[str]) -> list[str]:
@@ -139,7 +194,7 @@ def export_pictures(
 ) -> Exported:
     """Each target's suffix gives its format."""
     return _write_pictures(
-        _first(subject),
+        subject,
         images,
         lambda i: [target(i)],
         lambda i: [annotated(subject, i, style)],
@@ -180,7 +235,7 @@ def _export_crops(
 
 
 def _write_pictures(
-    evaluation: Evaluation,
+    subject: Evaluation | Compared,
     images: Sequence[int],
     targets: Callable[[int], list[Path]],
     pictures: Callable[[int], list[Array]],
@@ -189,10 +244,8 @@ def _write_pictures(
 ) -> Exported:
     """An unreadable image is listed and the rest go on."""
     images = list(dict.fromkeys(images))
-    if images and targets(images[0])[0].parent.exists():  # all share one folder
-        check_exports(
-            (path for index in images for path in targets(index)), evaluation.run, overwrite
-        )
+    evaluation = _first(subject)
+    check_outputs((path for i in images for path in targets(i)), inputs_of(subject), overwrite)
     _ = evaluation.matches  # once, before the threads all ask for it
 
     def write(index: int) -> Exported:

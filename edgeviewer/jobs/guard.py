@@ -1,5 +1,6 @@
 """Inside the engine: quantise, and keep as few layers in float as the accuracy budget allows."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,6 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.objects import Array, Detections, PerImage
@@ -64,6 +64,7 @@ class Guarded(Struct, frozen=True):
     sensitivity: dict[str, float]  # the agreement lost with only that layer quantised
     calibration_images: list[int]
     check_images: list[int]
+    doubt: str  # why the float model's own figure cannot be trusted
 
 
 def needed_agreement(max_drop: float) -> float:
@@ -97,17 +98,16 @@ class _Judge:
         self,
         reference: Pipeline,
         dataset: Dataset,
-        allow_code: bool,
+        model: ModelRequest,
         pool: ThreadPoolExecutor,
         watch: Watch,
     ) -> None:
-        self._reference, self._dataset, self._allow_code, self._pool, self._watch = (
-            reference,
-            dataset,
-            allow_code,
-            pool,
-            watch,
-        )
+        self._reference = reference
+        self._dataset = dataset
+        self._allow_code = model.trusts(reference.spec.script)
+        self._backend = dataclasses.replace(model.backend, threads=1, compile_cache=False)
+        self._pool = pool
+        self._watch = watch
         self._mapping = map_classes(reference.spec, dataset.classes)
 
     def fitted(self, images: list[int]) -> list[_Fitted]:
@@ -129,11 +129,7 @@ class _Judge:
         self, model: Path | None, pictures: Sequence[_Fitted], nms: bool = True
     ) -> list[Detections]:
         """Of the float model, unless another is given."""
-        session = (
-            open_session(model, Backend("onnxruntime", threads=1))
-            if model
-            else self._reference.session
-        )
+        session = open_session(model, self._backend) if model else self._reference.session
         spec = self._reference.spec if nms else replace(self._reference.spec, nms_iou=1)
         pipeline = Pipeline(session, spec, self._allow_code)
 
@@ -181,10 +177,10 @@ class _Judge:
 
 def guard(request: GuardRequest, channel: Channel) -> Guarded:
     watch, dataset, budget = channel.watch, request.dataset, request.max_drop
-    model = replace(request.model, backend=Backend("onnxruntime")).spread_over_cores(len(dataset))
+    model = request.model.spread_over_cores(len(dataset))
     with ThreadPoolExecutor(model.workers) as pool:
         pipeline, record = prepare(model, dataset, pool, watch)
-        judge = _Judge(pipeline, dataset, model.trusts(pipeline.spec.script), pool, watch)
+        judge = _Judge(pipeline, dataset, model, pool, watch)
         calibration, check = map(judge.fitted, divide(dataset))
         if not calibration or not check:
             raise EdgeviewerError(
@@ -196,6 +192,7 @@ def guard(request: GuardRequest, channel: Channel) -> Guarded:
             request.variant,
             request.scratch,
             {one.name: one.shape for one in record.setup.inputs},
+            model.backend.libraries,
         )
         trial_file, best_file = request.scratch / "trial.onnx", request.scratch / "best.onnx"
         slots = pipeline.feeder.image.batch or 1
@@ -227,17 +224,21 @@ def guard(request: GuardRequest, channel: Channel) -> Guarded:
             most = max(1, int(len(ranked) * _MOST_IN_FLOAT))
             kept, met = _fewest(lambda count: passes(ranked[:count]), most)
         quantiser.build(best_file, trials[kept].in_float)
-    images = ([one.image for one in part] for part in (calibration, check))
+    doubt = dataset.unread_labels
+    if record.diagnosis and record.diagnosis.verdict == "no-fit":
+        doubt = record.diagnosis.summary
     return Guarded(
-        best_file,
-        record.setup,
-        before,
-        trials[kept],
-        met,
-        metric,
-        len(quantiser.layers),
-        sensitivity,
-        *images,
+        file=best_file,
+        setup=record.setup,
+        before=before,
+        after=trials[kept],
+        met=met and not doubt,
+        metric=metric,
+        layers=len(quantiser.layers),
+        sensitivity=sensitivity,
+        calibration_images=[fitted.image for fitted in calibration],
+        check_images=[fitted.image for fitted in check],
+        doubt=doubt,
     )
 
 

@@ -10,7 +10,6 @@ from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runtimes import conversion
-from edgeviewer.runtimes.interpreters import interpreter_for
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES, PARTNERS, PYTORCH_SUFFIXES
 from edgeviewer.runtimes.session import blamed_on
 
@@ -62,15 +61,7 @@ def _fetch(request: Path, channel: Channel) -> Path:
     if model:
         return folder / model
     channel.watch.report(Progress(f"Exporting {repository} to ONNX"))
-    # The folder's name is the commit, so this is cached by content.
-    return conversion.cached(
-        str(folder),
-        folder,
-        ".onnx",
-        "checkpoint_to_onnx",
-        interpreter_for("pytorch"),
-        name=parts[1],
-    )
+    return conversion.exported(folder, parts[1])
 
 
 def choose_files(address: str, files: list[str], named: str) -> tuple[str, list[str]]:

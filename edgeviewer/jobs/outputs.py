@@ -1,52 +1,106 @@
-"""Checks on where a job is about to write, made before the work starts."""
+"""Checks on where a job is about to write, made before the work starts.
+
+No consent lets a job replace a file that it or its runs read, or change what a dataset holds.
+"""
 
 import os
 import tempfile
 from collections.abc import Iterable
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError, writing
 from edgeviewer.core.files import refuse_existing
+from edgeviewer.datasets.footprint import Footprint
+from edgeviewer.jobs.model_inputs import inputs_of
+from edgeviewer.jobs.request import ModelRequest
+from edgeviewer.models.spec_file import read_spec, spec_path
 from edgeviewer.runs import file
 from edgeviewer.runs.run import Run
 
+_ELSEWHERE = "Write to another place; inputs are never changed."
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a job reads. A folder among `files` stands for all the files in it."""
+
+    files: tuple[Path, ...] = ()
+    datasets: tuple[Dataset, ...] = ()
+
+    def __add__(self, other: "Inputs") -> "Inputs":
+        return Inputs(self.files + other.files, self.datasets + other.datasets)
+
+    @staticmethod
+    def of_model(model: ModelRequest, dataset: Dataset | None = None) -> "Inputs":
+        files = [model.path, *model.sources]
+        # What is wrong with a model is for the job that loads it to say.
+        with suppress(EdgeviewerError):
+            files += inputs_of(model)
+        with suppress(EdgeviewerError):
+            # Nothing of it is used but the names of its files.
+            saved = read_spec(spec_path(model.path), allow_outside=True)
+            files += inputs_of(model.over(saved))
+        return Inputs(tuple(files), (dataset,) if dataset else ())
+
+    @staticmethod
+    def of_run(run: Run) -> "Inputs":
+        files = [run.path] if run.path else []
+        record = run.info.model
+        if not record:
+            predictions = [run.info.source] if run.info.source != run.dataset.source else []
+            return Inputs((*files, *predictions), (run.dataset,))
+        # The model may have other files today than it had then.
+        today = ModelRequest(run.info.source, record.asked, record.stated)
+        return Inputs((*files, *record.files)) + Inputs.of_model(today, run.dataset)
+
+
+def check_outputs(paths: Iterable[Path], inputs: Inputs, overwrite: bool) -> None:
+    paths = list(paths)
+    check_harmless(paths, inputs)
+    if not overwrite:
+        refuse_existing(paths)
+    for path in {path.parent: path for path in paths}.values():  # one for each folder
+        check_writable(path)
+
+
+def check_harmless(paths: list[Path], inputs: Inputs) -> None:
+    for dataset in inputs.datasets:
+        footprint = Footprint(dataset)
+        for path in paths:
+            if harm := footprint.harm_of_writing(path):
+                raise EdgeviewerError(path, harm, _ELSEWHERE)
+    existing = {_identity(path): path for path in paths if path.exists()}
+    for source in _files_among(inputs.files) if existing else ():
+        if target := existing.get(_identity(source)):
+            alias = "" if target.name == source.name else f" as {source}"
+            raise EdgeviewerError(target, f"is read{alias} by this job or its run", _ELSEWHERE)
+
 
 def check_run_output(path: Path, overwrite: bool) -> None:
+    """Make the checks that need no inputs, which take longer to read."""
     if not overwrite:
         refuse_existing([path])
     elif path.exists() and path.suffix.lower() != file.SUFFIX:
         file.read_header(path)  # consent covers an earlier run, not a model named by a slip
-    _check_writable(path)
 
 
-def check_exports(paths: Iterable[Path], run: Run, overwrite: bool) -> None:
-    """No consent lets an export replace the files that its run was made from."""
-    paths = [path for path in paths if os.path.lexists(path)]
-    if existing := {_identity(path) for path in paths if path.exists()}:
-        images = map(run.dataset.path, range(len(run.dataset)))
-        for source in chain((run.path, run.info.source, run.dataset.source), images):
-            if source and source.exists() and _identity(source) in existing:
-                raise EdgeviewerError(
-                    source, "is one of the run's own files", "Export to another place."
-                )
-    if not overwrite:
-        refuse_existing(paths)
-
-
-def check_model_outputs(paths: list[Path], model: Path, overwrite: bool) -> None:
-    for path in paths:
-        if path.exists() and model.exists() and path.samefile(model):
-            raise EdgeviewerError(path, "is the model itself", "Write to another file.")
-        _check_writable(path)
-    if not overwrite:
-        refuse_existing(paths)
-
-
-def _check_writable(path: Path) -> None:
+def check_writable(path: Path) -> None:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def _files_among(paths: Iterable[Path]) -> list[Path]:
+    files: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            files += filter(Path.is_file, path.rglob("*"))
+        elif path.exists():
+            files.append(path)
+    return files
 
 
 def _identity(path: Path) -> tuple[int, int]:

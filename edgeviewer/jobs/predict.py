@@ -1,31 +1,42 @@
 """Inside the engine: a thread pool takes images from file to detections."""
 
 import time
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from time import perf_counter_ns
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from edgeviewer.core import VERSION
 from edgeviewer.core.dataset import Dataset, Protocol
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
-from edgeviewer.core.files import storable
+from edgeviewer.core.files import read_bytes, storable
+from edgeviewer.core.images import ImageFile
 from edgeviewer.core.objects import Array, Detections, PerImage
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.prepare import prepare
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import map_ahead
+from edgeviewer.metrics import latency
 from edgeviewer.models.labels import ClassMapping, map_classes
 from edgeviewer.models.pipeline import Pipeline
+from edgeviewer.models.spec import Setup
 from edgeviewer.runs.evaluation import protocol_for
 from edgeviewer.runs.run import ModelRecord, Results, RunInfo
 
-# A run starts with one request in flight, for latencies that no other request disturbs.
-_ALONE_SECONDS, _ALONE_BATCHES = 0.2, 5
+# A run starts with one request in flight, for latencies that no other request disturbs. That
+# leaves cores idle, so it ends at the first of these pairs of batches and seconds to be reached.
+_ALONE_UNTIL = (
+    (latency.FEWEST_SAMPLES["p99"], 0.0),
+    (latency.FEWEST_SAMPLES["p90"], 0.4),
+    (5, 3.0),
+)
 _SEND_EVERY_SECONDS = 0.2
 
 
@@ -35,7 +46,7 @@ class PredictRequest(Struct, frozen=True):
     todo: list[int]
     protocol: Protocol | None = None
     iou: float | None = None
-    earlier: ModelRecord | None = None  # of the run that this one continues
+    settled: Setup | None = None  # of the run that this one continues
 
 
 class Answer(NamedTuple):
@@ -43,6 +54,12 @@ class Answer(NamedTuple):
     found: Detections | str  # or why there are none
     timings_ns: tuple[int, ...] = ()
     alone: bool = False
+    checksum: int | None = None
+
+
+def checksum(image: ImageFile) -> int:
+    """Sum up an image's file, so that a run that resumes can tell whether it is the same."""
+    return zlib.crc32(read_bytes(image.path))
 
 
 class ImageWorker(NamedTuple):
@@ -98,21 +115,13 @@ class ImageWorker(NamedTuple):
 
 def predict(request: PredictRequest, channel: Channel) -> None:
     """Sends a RunInfo, then Results as they come."""
-    model, dataset, earlier = (
-        request.model.spread_over_cores(len(request.todo)),
-        request.dataset,
-        request.earlier,
-    )
+    model = request.model.spread_over_cores(len(request.todo))
+    dataset = request.dataset
     with ThreadPoolExecutor(model.workers) as pool:
-        pipeline, record = prepare(
-            model, dataset, pool, channel.watch, earlier.setup if earlier else None
-        )
-        if earlier and earlier.sha256 != record.sha256:
-            raise EdgeviewerError(
-                model.path, "has changed since this run began", "Start a new run."
-            )
+        pipeline, record = prepare(model, dataset, pool, channel.watch, request.settled)
         mapping = map_classes(pipeline.spec, dataset.classes)
-        channel.send(run_info(pipeline, record, dataset, request.protocol, request.iou))
+        info = run_info(pipeline, record, dataset, request.protocol, request.iou)
+        channel.send(replace(info, max_detections=model.max_detections))
         pending: list[Answer] = []
         sent_at = 0.0
         worker = ImageWorker(pipeline, mapping, dataset)
@@ -155,13 +164,25 @@ def _answers(
     channel: Channel,
 ) -> Iterator[list[Answer]]:
     batches = (todo[start : start + record.batch] for start in range(0, len(todo), record.batch))
-    until = time.monotonic() + _ALONE_SECONDS
+
+    def run(batch: list[int], alone: bool = False) -> list[Answer]:
+        return [_with_checksum(answer, work.dataset) for answer in work.run(batch, alone)]
+
+    began = time.monotonic()
     for count, batch in enumerate(batches, 1):
-        yield work.run(batch, alone=True)
-        timed_enough = record.workers > 1 and count >= _ALONE_BATCHES and time.monotonic() > until
-        if timed_enough or channel.watch.stop.is_set():
+        yield run(batch, alone=True)
+        elapsed = time.monotonic() - began
+        timed_enough = any(count >= least and elapsed >= seconds for least, seconds in _ALONE_UNTIL)
+        if (record.workers > 1 and timed_enough) or channel.watch.stop.is_set():
             break
-    yield from map_ahead(pool, work.run, batches, 4 * record.workers, channel.watch)
+    yield from map_ahead(pool, run, batches, 4 * record.workers, channel.watch)
+
+
+def _with_checksum(answer: Answer, dataset: Dataset) -> Answer:
+    with suppress(EdgeviewerError):
+        if not isinstance(answer.found, str):
+            return answer._replace(checksum=checksum(dataset.image(answer.image)))
+    return answer
 
 
 def as_results(answers: list[Answer]) -> Results:
@@ -177,4 +198,5 @@ def as_results(answers: list[Answer]) -> Results:
             np.repeat(done, np.array([len(one) for one in found], int)),
         ),
         {answer.image: answer.found for answer in answers if isinstance(answer.found, str)},
+        {answer.image: answer.checksum for answer in good if answer.checksum is not None},
     )

@@ -7,7 +7,8 @@ from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_bytes, write_bytes
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
-from edgeviewer.jobs.outputs import check_model_outputs
+from edgeviewer.jobs.outputs import Inputs, check_outputs
+from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Watch
 
 # QNN's number for each chip, and the version of its HTP.
@@ -29,7 +30,7 @@ def compile_for(
         raise EdgeviewerError(
             model, "cannot be compiled to that", "A context binary is a .bin from an .onnx."
         )
-    check_model_outputs([output], model, overwrite)
+    check_outputs([output], Inputs.of_model(ModelRequest(model)), overwrite)
     with tempfile.TemporaryDirectory() as scratch:
         made = engine.call(_compile, (model, CHIPS[chip.upper()], Path(scratch)), model, watch)
         write_bytes(output, read_bytes(made), overwrite=overwrite)

@@ -1,29 +1,29 @@
 """Quantise an ONNX model within an accuracy budget, and report honestly what was gained."""
 
+import dataclasses
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import Backend
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_bytes, write_bytes
 from edgeviewer.core.objects import Array
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.benchmark import benchmark
-from edgeviewer.jobs.convert import travelling_settings
+from edgeviewer.jobs.convert import travelling
 from edgeviewer.jobs.guard import Guarded, GuardRequest, guard, needed_agreement
 from edgeviewer.jobs.measure import Plan
-from edgeviewer.jobs.outputs import check_model_outputs
+from edgeviewer.jobs.outputs import Inputs, check_outputs
 from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.metrics import latency
 from edgeviewer.metrics.accuracy import METRIC_TITLES
-from edgeviewer.models.settings import save_settings, spec_path
 from edgeviewer.models.spec import PRE_PROCESSING, carried
-from edgeviewer.runtimes.onnx_file import with_weights
+from edgeviewer.models.spec_file import save_spec, spec_path
+from edgeviewer.runtimes.model_files import files_of
 from edgeviewer.runtimes.onnx_quantize import Variant
 
 
@@ -46,15 +46,9 @@ class Quantised(NamedTuple):
 
     @property
     def gain(self) -> str:
-        share, (before, after) = self.sizes[1] / self.sizes[0], self.p50_ms
+        share = self.sizes[1] / self.sizes[0]
         size = f"{'Smaller' if share < 1 else 'No smaller'} ({share:.0%} of the size)"
-        if latency.within_noise(*self.times_ms):
-            return f"{size} but no faster on this CPU."
-        return (
-            f"{size} and {before / after:.2f}× faster on this CPU."
-            if after < before
-            else f"{size} but {after / before:.2f}× slower on this CPU."
-        )
+        return f"{size}, and on this CPU {latency.speed_verdict(*self.times_ms)}."
 
     @property
     def verdict(self) -> str:
@@ -70,6 +64,8 @@ class Quantised(NamedTuple):
             "images not used for calibration"
         )
         kept = f"{len(after.in_float)} of {done.layers} layers stay in float"
+        if done.doubt:
+            return f"The result cannot be judged. {done.doubt}"
         if not self.met:
             wanted = (
                 f"a drop of {self.max_drop:g} points and "
@@ -125,7 +121,9 @@ def quantize(
                 "is not an .onnx file",
                 "Only ONNX is quantised; `edgeviewer convert` makes it.",
             )
-    check_model_outputs([output, spec_path(output)], model.path, overwrite)
+    check_outputs([output, spec_path(output)], Inputs.of_model(model, dataset), overwrite)
+    backend = dataclasses.replace(model.backend, runtime="onnxruntime", devices=(), precision=None)
+    model = replace(model, backend=backend)
     with tempfile.TemporaryDirectory() as scratch:
         done = engine.call(
             guard, GuardRequest(model, dataset, Path(scratch), variant, max_drop), model.path, watch
@@ -135,7 +133,7 @@ def quantize(
             benchmark(
                 replace(same_setup, path=path),
                 dataset,
-                [Backend("onnxruntime", threads=model.backend.threads or 1)],
+                [dataclasses.replace(backend, threads=backend.threads or 1)],
                 Plan(1, 0),
                 watch,
             )
@@ -144,12 +142,12 @@ def quantize(
             for path in (model.path, done.file)
         )
         write_bytes(output, read_bytes(done.file), overwrite=overwrite)
-    # It was calibrated on exactly this pre-processing, so that is no longer open to doubt.
     calibrated = {
-        name: value for name, value in done.setup.settings.items() if name in PRE_PROCESSING
+        name: value
+        for name, value in done.setup.settings.items()
+        if name in PRE_PROCESSING and done.setup.source_of(name) == "assumed"
     }
-    save_settings(
-        travelling_settings(done.setup) | calibrated, spec_path(output), overwrite=overwrite
-    )
-    sizes = sum(path.stat().st_size for path in with_weights(model.path)), output.stat().st_size
+    setup = done.setup.with_settings(calibrated, "file", "as it was calibrated")
+    save_spec(travelling(setup), spec_path(output), file_facts=True, overwrite=overwrite)
+    sizes = sum(path.stat().st_size for path in files_of(model.path)), output.stat().st_size
     return Quantised(output, done, max_drop, sizes, (before, after))

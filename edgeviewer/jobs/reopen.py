@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from edgeviewer.core.dataset import Dataset, Protocol
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import native
+from edgeviewer.core.files import is_file, is_folder, native
 from edgeviewer.runs import file
 from edgeviewer.runs.evaluation import Evaluation
 
@@ -16,6 +16,7 @@ def open_run(
     images: Path | None = None,
     protocol: Protocol | None = None,
     iou: float | None = None,
+    max_detections: int | None = None,
 ) -> Evaluation:
     """`images` is where the dataset is now; a copy beside the run is found unasked."""
     run = file.read(path)
@@ -27,11 +28,11 @@ def open_run(
     else:
         root = (
             run.dataset.root
-            if run.dataset.root.is_dir()
+            if is_folder(run.dataset.root)
             else find_root(run.dataset, path.absolute().parent)
         )
     dataset = replace(run.dataset, root=root or run.dataset.root)
-    return Evaluation(run._replace(dataset=dataset), protocol, iou)
+    return Evaluation(run._replace(dataset=dataset), protocol, iou, max_detections)
 
 
 def find_root(dataset: Dataset, folder: Path) -> Path | None:
@@ -39,6 +40,6 @@ def find_root(dataset: Dataset, folder: Path) -> Path | None:
     parts = dataset.root.parts
     for kept in range(len(parts)):
         root = folder.absolute().joinpath(*parts[len(parts) - kept :])
-        if any((root / native(name)).is_file() for name in dataset.files[:20]):
+        if any(is_file(root / native(name)) for name in dataset.files[:20]):
             return root
     return None

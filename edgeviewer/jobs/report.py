@@ -40,6 +40,8 @@ def report(
     )
     worst = [int(i) for i in np.argsort(-badness, kind="stable")[:_WORST_IMAGES] if badness[i]]
     stars = file.read_stars(first.run.path) if first.run.path else {}
+    stars = {image: note for image, note in stars.items() if first.within[image]}
+    finished = first.run.results.done[first.within[first.run.results.done]]
 
     def figure(image: int) -> dict[str, str]:
         watch.check()
@@ -55,12 +57,13 @@ def report(
     galleries = {
         "Starred images": list(stars),
         "Worst images": worst,
-        "First images": [] if worst or stars else first.run.results.done[:4].tolist(),
+        "First images": [] if worst or stars else finished[:4].tolist(),
     }
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters["points"] = lambda one: "–" if one is None else f"{100 * one:.1f}"
+    environment.filters["ms"] = lambda time: "–" if time is None else f"{time:.2f}"
     page = environment.from_string((RESOURCES / "report.html").read_text("utf-8")).render(
         comparison=comparison,
         changes=comparison and comparison.changes(threshold),
@@ -76,7 +79,8 @@ def report(
 
 def _line(across: Array, up: Array) -> str:
     """SVG points in a chart of 300 by 150."""
-    return " ".join(f"{300 * x:.1f},{150 * (1 - y):.1f}" for x, y in zip(across, up, strict=True))
+    points = [(x, y) for x, y in zip(across, up, strict=True) if not np.isnan(y)]
+    return " ".join(f"{300 * x:.1f},{150 * (1 - y):.1f}" for x, y in points)
 
 
 def _about(run: Evaluation, threshold: float) -> dict[str, Any]:
@@ -106,7 +110,9 @@ def _about(run: Evaluation, threshold: float) -> dict[str, Any]:
                 {name: _line(THRESHOLDS, values) for name, values in by_threshold},
             ),
         ]
-    if len(timings := run.timings_ns(alone=True)):
+    alone = run.shows_timings_alone
+    if len(timings := run.timings_ns(alone)):
+        about |= {"alone": alone, "spreads": run.spreads(alone)}
         bars, edges = np.histogram(latency.step_ms(timings, "infer"), 30)
         about["histogram"] = (bars / bars.max()).tolist(), edges[0], edges[-1]
     return about

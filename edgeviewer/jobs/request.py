@@ -1,6 +1,7 @@
 """What the user asks of a model, and completing it from the spec saved beside it."""
 
 import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,8 +12,9 @@ from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError
 from edgeviewer.core.files import absolute
 from edgeviewer.jobs import hub
 from edgeviewer.jobs.watch import Watch, usable_cores
-from edgeviewer.models.settings import checked, read_settings, spec_path
-from edgeviewer.models.spec import ModelSpec, Settings
+from edgeviewer.models.settings import checked
+from edgeviewer.models.spec import Evidence, ModelSpec, Settings, Setup
+from edgeviewer.models.spec_file import SavedSpec, read_spec, spec_path
 
 _MOST_WORKERS, _CHUNK, _IN_TRANSIT = 16, 16, 3
 
@@ -34,6 +36,35 @@ class ModelRequest(Struct, frozen=True):
     workers: int = 0
     batch: int = 0
     choice: str = ""  # how the backend was picked, where the user left that to us
+    evidence: dict[str, Evidence] = {}  # for those of `settings` that the user did not state
+    sources: tuple[Path, ...] = ()  # the files that `settings` were read from
+    allow_outside: bool = False  # consent to read what a spec names outside its own folder
+    max_detections: int | None = None  # what the caller will score, if it states that
+
+    def stating(self, settings: Settings) -> "ModelRequest":
+        """Add settings as the user's own."""
+        evidence = {name: why for name, why in self.evidence.items() if name not in settings}
+        return replace(self, settings=self.settings | settings, evidence=evidence)
+
+    def over(self, saved: SavedSpec) -> "ModelRequest":
+        """Add the settings of a spec file, where this request has none."""
+        evidence = {name: why for name, why in saved.evidence.items() if name not in self.settings}
+        return replace(
+            self,
+            settings=saved.settings | self.settings,
+            evidence=evidence | self.evidence,
+            sources=(*self.sources, *saved.files),
+        )
+
+    def repeating(self, setup: Setup, names: Iterable[str]) -> "ModelRequest":
+        """Take exactly these settings from a set-up, with their evidence, and no saved spec."""
+        settings = {name: getattr(setup.spec, name) for name in names}
+        evidence = {
+            name: why
+            for name, why in setup.evidence.items()
+            if name in settings and why.source != "user"
+        }
+        return replace(self, settings=settings, evidence=evidence, use_saved_spec=False)
 
     def trusts(self, code: str | Path) -> bool:
         return self.allow_code or str(code) in self.trusted
@@ -67,9 +98,12 @@ def completed(request: ModelRequest, watch: Watch) -> ModelRequest:
     )
     is_spec = path.suffix.lower() == ".toml"
     saved = path if is_spec else spec_path(path)
-    stated = read_settings(saved) if is_spec or (request.use_saved_spec and saved.is_file()) else {}
-    stated |= checked(request.settings, path)
-    spec, asked = ModelSpec().updated(stated), request.backend
+    request = replace(request, settings=checked(request.settings, path))
+    wants_saved = request.use_saved_spec or (is_spec and "stages" not in request.settings)
+    if wants_saved and (is_spec or saved.is_file()):
+        request = request.over(read_spec(saved, request.allow_outside))
+    spec = ModelSpec().updated(request.settings)
+    asked = request.backend
     if is_spec and not spec.stages:
         raise EdgeviewerError(
             path, "lists no stages", "Open the model itself; its spec is found beside it."
@@ -90,7 +124,6 @@ def completed(request: ModelRequest, watch: Watch) -> ModelRequest:
         request,
         path=path,
         backend=backend,
-        settings=stated,
         use_saved_spec=False,
         batch=request.batch or spec.batch,
     )

@@ -11,9 +11,10 @@ from edgeviewer.core import VERSION
 from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.core.dataset import Dataset, Protocol
 from edgeviewer.datasets.predictions import read_predictions
-from edgeviewer.jobs.outputs import check_run_output
+from edgeviewer.jobs.outputs import Inputs, check_outputs, check_run_output
 from edgeviewer.metrics.latency import STEPS
 from edgeviewer.runs import file
+from edgeviewer.runs.claim import claimed
 from edgeviewer.runs.evaluation import Evaluation, protocol_for
 from edgeviewer.runs.run import Results, Run, RunInfo
 
@@ -42,12 +43,14 @@ def score(
     overwrite: bool = False,
     protocol: Protocol | None = None,
     iou: float | None = None,
+    max_detections: int | None = None,
     labels: Sequence[str] = (),
     box_layout: BoxLayout | None = None,
 ) -> Evaluation:
     """Saved only if `output` is given."""
     if output:
         check_run_output(output, overwrite)
+        check_outputs([output], Inputs((predictions,), (dataset,)), overwrite)
     found, classes, notes = read_predictions(predictions, dataset, labels, box_layout)
     dataset = replace(dataset, notes=dataset.notes + notes)
     info = replace(
@@ -55,13 +58,21 @@ def score(
         source=predictions.absolute(),
         protocol=protocol_for("detect", protocol, dataset.protocol),
         iou=iou,
+        max_detections=max_detections,
         classes=classes,
     )
     count = len(dataset)
     results = Results(
         np.arange(count), np.zeros((count, len(STEPS)), np.int64), np.zeros(count, bool), found, {}
     )
+    run = Run(output, info, dataset, results)
     if output:
-        file.create(output, info, dataset, overwrite=overwrite)
-        file.append(output, results)
-    return Evaluation(Run(output, info, dataset, results))
+        save_whole(run, overwrite)
+    return Evaluation(run)
+
+
+def save_whole(run: Run, overwrite: bool) -> None:
+    assert run.path
+    with claimed(run.path):
+        file.create(run.path, run.info, run.dataset, overwrite=overwrite)
+        file.append(run.path, run.info, run.results)

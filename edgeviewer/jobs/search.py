@@ -1,6 +1,7 @@
 """Finding the set-up that fits: one factor at a time, dropping losers early, never on noise."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgeviewer.core import classes
@@ -16,6 +17,7 @@ from edgeviewer.models.variants import Factor
 LABELLED_ROUNDS, UNLABELLED_ROUNDS = (6, 16, 32), (4, 8, 16)
 _POOR_FIT, _NO_FIT = 0.1, 0.03
 _ENOUGH_IMAGES = 8
+_CONTRADICTED_FROM = 0.8  # share of the resamples that prefer the set-up without a correction
 
 
 class _Bar(NamedTuple):
@@ -40,7 +42,12 @@ class Search:
         self._rounds = sorted({min(images, len(trials.examples)) for images in rounds})
         self._checks: list[Check] = []
 
-    def run(self) -> Diagnosis:
+    def run(self, earlier: Sequence[Check] = ()) -> Diagnosis:
+        """`earlier` are corrections that labels led to, for images that have none."""
+        for check in earlier:
+            self._carry_over(check)
+        if not self._trials.labelled and len(self._trials.examples) < UNLABELLED_ROUNDS[0]:
+            return Diagnosis("inconclusive", False, 0, self._checks, 0)
         # Box layout and class numbering need no inference, so they go before and after the rest.
         self._check_outputs()
         self._contest(variants.values(self._setup), any_class=True, rescue=self._fits_poorly())
@@ -64,6 +71,20 @@ class Search:
         if too_few or (verdict == "no-fit" and not self._trials.labelled):
             verdict = "inconclusive"
         return Diagnosis(verdict, self._trials.labelled, fit, self._checks, self._trials.inferences)
+
+    def _carry_over(self, check: Check) -> None:
+        """Adopt a correction, unless these images speak against it."""
+        if any(self._start.source_of(name) == "user" for name in check.settings):
+            return
+        spec = self._setup.spec
+        images = self._rounds[-1]
+        if images >= UNLABELLED_ROUNDS[0]:
+            with_it = self._trials.fit(spec.updated(check.settings), images)
+            without = self._trials.fit(spec, images)
+            if lead(without, with_it).confidence >= _CONTRADICTED_FROM:
+                return
+        self._setup = self._setup.with_settings(check.settings, "measured", check.alternative)
+        self._checks.append(check)
 
     def _output_factors(self) -> list[Factor]:
         factors = [variants.boxes(self._setup, self._family, self._trials.labelled)]
@@ -158,7 +179,9 @@ class Search:
         """For a model without names or a standard class list: what its boxes keep landing on."""
         spec, names = self._setup.spec, self._trials.classes
         guessed = classes.are_numbered(spec.labels) or list(spec.labels) == names
-        if self._start.source_of("labels") != "assumed" or not guessed or spec.task != "detect":
+        source = self._start.source_of("labels")
+        is_open = source == "measured" or (source == "assumed" and guessed)
+        if not is_open or spec.task != "detect":
             return {}
         votes: dict[int, Counter[int]] = defaultdict(Counter)
         found = self._trials.unnamed(spec, self._rounds[-1])

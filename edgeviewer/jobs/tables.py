@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from edgeviewer.core.boxes import to_xywh
 from edgeviewer.core.dataset import Identifier
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.objects import Detections, Outcome, PerImage
 from edgeviewer.jobs.watch import Progress, Watch
+from edgeviewer.metrics.findings import Objects
 from edgeviewer.runs import file
 from edgeviewer.runs.evaluation import Evaluation
 
@@ -24,13 +26,17 @@ class _CocoResult(msgspec.Struct, gc=False):
     score: float
 
 
-def coco_results(evaluation: Evaluation, watch: Watch) -> Iterator[bytes]:
+def coco_results(
+    evaluation: Evaluation, found: PerImage[Detections], watch: Watch
+) -> Iterator[bytes]:
+    """`found` are those of the run's predictions that are wanted."""
     if evaluation.task == "classify":
         raise EdgeviewerError(
             "coco", "is a format for boxes, and this run classifies", "Export it as csv."
         )
-    categories, ids = evaluation.category_ids(), evaluation.dataset.ids
-    found = evaluation.found.where(evaluation.found.rows.labels < len(categories))
+    categories = evaluation.category_ids()
+    ids = evaluation.dataset.ids
+    found = found.where(found.rows.labels < len(categories))
     yield b"["
     for start in range(0, len(found.rows), _ROWS_AT_ONCE):
         watch.check()
@@ -58,34 +64,60 @@ def spreadsheet_text(text: str) -> str:
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def metrics_csv(evaluation: Evaluation) -> bytes:
+def metrics_csv(evaluation: Evaluation, label: int | None, threshold: float | None) -> bytes:
+    """With `label`, write that class alone. A `threshold` adds precision and recall at it."""
     if not (accuracy := evaluation.accuracy):
         fix = "Export its boxes as coco, or run it on a dataset with labels."
-        raise EdgeviewerError(
-            evaluation.dataset.source, "has no labels for this run, so there are no metrics", fix
-        )
-    text = io.StringIO()
+        cause = f"has no labelled results on {evaluation.coverage}, so there are no metrics"
+        raise EdgeviewerError(evaluation.dataset.source, cause, fix)
     about = {
         "protocol": evaluation.protocol,
         "iou": evaluation.iou,
-        "images": len(evaluation.dataset),
+        "images": int(evaluation.within.sum()),
         "failed": len(evaluation.failures),
+        "scored_images": int(evaluation.scored_images.sum()),
+        "covers": evaluation.coverage,
+        "max_detections": evaluation.cap,
+        "doubt": spreadsheet_text(evaluation.doubt),
     }
-    about["scored_images"] = int(evaluation.scored_images.sum())
-    writer = csv.DictWriter(text, ["class", "objects", *accuracy.metrics, *about])
+    at_threshold = [] if threshold is None else ["threshold", "precision", "recall"]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["class", "objects", *accuracy.metrics, *about, *at_threshold])
     writer.writeheader()
-    writer.writerow(
-        {"class": "(all)", "objects": accuracy.objects.sum(), **accuracy.metrics, **about}
-    )
-    for label in np.flatnonzero(accuracy.objects):
-        figures = {name: float(values[label]) for name, values in accuracy.per_class.items()}
-        name = spreadsheet_text(evaluation.classes[label])
-        writer.writerow({"class": name, "objects": accuracy.objects[label], **figures, **about})
+    objects = None if threshold is None else evaluation.findings.at(threshold)
+
+    def write(name: str, label: int | None, count: int, figures: Mapping[str, object]) -> None:
+        row = {"class": name, "objects": count, **figures, **about}
+        if objects:
+            row |= {"threshold": threshold} | _precision_and_recall(objects, label, count)
+        writer.writerow(row)
+
+    if label is None:
+        write("(all)", None, int(accuracy.objects.sum()), accuracy.metrics)
+    for present in np.flatnonzero(accuracy.objects).tolist():
+        if label in (None, present):
+            figures = {name: float(values[present]) for name, values in accuracy.per_class.items()}
+            name = spreadsheet_text(evaluation.classes[present])
+            write(name, present, int(accuracy.objects[present]), figures)
     return text.getvalue().encode()
 
 
+def _precision_and_recall(objects: Objects, label: int | None, count: int) -> dict[str, object]:
+    outcomes = objects.outcomes if label is None else objects.outcomes[objects.labels == label]
+    hits = int((outcomes == Outcome.HIT).sum())
+    judged = hits + int((outcomes == Outcome.FALSE).sum())
+    return {
+        "precision": hits / judged if judged else None,
+        "recall": hits / count if count else None,
+    }
+
+
 def stars_csv(evaluation: Evaluation) -> bytes:
-    stars, text = file.read_stars(evaluation.run.path) if evaluation.run.path else {}, io.StringIO()
-    rows = (map(spreadsheet_text, (evaluation.dataset.files[i], note)) for i, note in stars.items())
-    csv.writer(text).writerows([("image", "note"), *rows])
+    stars = file.read_stars(evaluation.run.path) if evaluation.run.path else {}
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(("image", "note"))
+    for image, note in stars.items():
+        if evaluation.within[image]:
+            writer.writerow(map(spreadsheet_text, (evaluation.dataset.files[image], note)))
     return text.getvalue().encode()

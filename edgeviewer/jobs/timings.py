@@ -87,14 +87,16 @@ def of_run(evaluation: Evaluation) -> bytes:
         raise EdgeviewerError(
             evaluation.run.info.source, "was not timed by edgeviewer", "Run the model here."
         )
+    kept = evaluation.within[results.done]
     return codec.to_json(
         {
             "unit": "ms",
+            "covers": evaluation.coverage,
             "backend": model.used,
-            "images": [evaluation.dataset.files[index] for index in results.done.tolist()],
-            "one_at_a_time": results.alone.tolist(),
+            "images": [evaluation.dataset.files[index] for index in results.done[kept].tolist()],
+            "one_at_a_time": results.alone[kept].tolist(),
             "steps": dict(
-                zip(evaluation.steps, (results.timings_ns.T / 1e6).tolist(), strict=False)
+                zip(evaluation.steps, (results.timings_ns[kept].T / 1e6).tolist(), strict=False)
             ),
         }
     )

@@ -21,7 +21,9 @@ from edgeviewer.runtimes.session import Session
 
 BUDGET = 200
 _LONGEST_SIDE = 1600
-_SCORE_FLOOR, _MOST_CANDIDATES, _MOST_DETECTIONS = 0.02, 1500, 100
+_SCORE_FLOOR = 0.02
+_USUAL_DETECTIONS = 100
+_CANDIDATES_PER_DETECTION = 15
 _NAMING = {"labels": (), "class_offset": 0, "first_class_number": 0, "class_map": {}}
 
 
@@ -31,12 +33,14 @@ class Example(NamedTuple):
 
 
 def load_example(dataset: Dataset, index: int) -> Example | None:
-    """Large photos are reduced, because a few dozen are held at once."""
-    truth = dataset.truth.of(index)
     try:
-        image = dataset.image(index).read()
+        return example_of(dataset.image(index).read(), dataset.truth.of(index))
     except EdgeviewerError:
         return None
+
+
+def example_of(image: Array, truth: Truth) -> Example:
+    """Large photos are reduced, because a few dozen are held at once."""
     height, width = image.shape[:2]
     if (shrink := _LONGEST_SIDE / max(height, width)) >= 1:
         return Example(image, truth)
@@ -59,6 +63,8 @@ class Trials:
         self.examples, self.labelled = examples, dataset_classes is not None
         self.classes = dataset_classes or []
         self.inferences = 0
+        most_objects = max((len(example.truth) for example in examples), default=0)
+        self._most_detections = max(_USUAL_DETECTIONS, 2 * most_objects)
         self._session, self._allow_code, self._pool, self._watch = session, allow_code, pool, watch
         self._views = 1 if self.labelled else 2
         self._decoded: dict[bytes, list[Decoded | None]] = {}
@@ -77,7 +83,7 @@ class Trials:
     def unnamed(self, spec: ModelSpec, images: int) -> list[Detections]:
         """Detections labelled by output index, one entry for each view."""
         if spec.task == "detect":
-            spec = replace(spec, min_score=_SCORE_FLOOR, max_detections=_MOST_DETECTIONS)
+            spec = replace(spec, min_score=_SCORE_FLOOR, max_detections=self._most_detections)
         return self._finish(spec, self._decode(spec, images * self._views))
 
     def _decode(self, spec: ModelSpec, views: int) -> list[Decoded | None]:
@@ -101,7 +107,8 @@ class Trials:
             raise
         except EdgeviewerError:  # a wrong value range can overflow; that is its answer
             return None
-        best = np.argsort(-decoded.candidates.scores, kind="stable")[:_MOST_CANDIDATES]
+        most = _CANDIDATES_PER_DETECTION * self._most_detections
+        best = np.argsort(-decoded.candidates.scores, kind="stable")[:most]
         return decoded._replace(candidates=decoded.candidates[best])
 
     def _finish(self, spec: ModelSpec, decoded: list[Decoded | None]) -> list[Detections]:

@@ -18,8 +18,10 @@ from edgeviewer.datasets import open_dataset
 from edgeviewer.datasets.tensor_files import SUFFIXES, TensorFiles, holds_tensors, is_url
 from edgeviewer.jobs import engine, sides
 from edgeviewer.jobs.engine import Channel
+from edgeviewer.jobs.fastest import resolved
 from edgeviewer.jobs.layer_drift import LayerTracker, dump
 from edgeviewer.jobs.loading import load
+from edgeviewer.jobs.outputs import Inputs, check_harmless
 from edgeviewer.jobs.prepare import prepare
 from edgeviewer.jobs.request import ModelRequest, completed
 from edgeviewer.jobs.sides import Input, ModelSide, RawLayout
@@ -51,6 +53,7 @@ class ValidateRequest(Struct, frozen=True):
     raw: RawLayout = RawLayout()
     dump: Path | None = None
     dump_as_text: bool = False
+    log: Path | None = None  # a CSV file to which the figures are appended
 
 
 def validate(
@@ -67,9 +70,39 @@ def validate(
         side if isinstance(side, str) else completed(side, watch)
         for side in (request.tested, request.reference)
     )
-    return engine.call(
-        _validate, replace(request, tested=tested, reference=reference), _title(tested), watch
+    _check_outputs(replace(request, tested=tested, reference=reference))
+    tested, reference = (
+        side if isinstance(side, str) else resolved(side, request.dataset, watch)
+        for side in (tested, reference)
     )
+    request = replace(request, tested=tested, reference=reference)
+    result = engine.call(_validate, request, _title(tested), watch)
+    if request.log:
+        _append_to_log(result, request.log)
+    return result
+
+
+def _check_outputs(request: ValidateRequest) -> None:
+    tensor_places = [request.tensors] if request.tensors else []
+    inputs = Inputs(datasets=(request.dataset,) if request.dataset else ())
+    for side in (request.tested, request.reference):
+        if not isinstance(side, str):
+            inputs += Inputs.of_model(side)
+        elif not is_url(side):
+            tensor_places.append(Path(side))
+    inputs += Inputs(tuple(tensor_places))
+    if request.log:
+        check_harmless([request.log], inputs)
+    if not request.dump:
+        return
+    for place in tensor_places:
+        if request.dump.resolve().is_relative_to(place.resolve()):
+            cause = f"lies in {place}, from which this job reads tensors"
+            raise EdgeviewerError(request.dump, cause, "Write to another place.")
+    # The tensors' names are not known yet, so one stands for all that are new.
+    suffix = ".txt" if request.dump_as_text else ".npy"
+    example = request.dump / "sample" / f"tensor{suffix}"
+    check_harmless([example, *request.dump.glob(f"*/*{suffix}")], inputs)
 
 
 def is_stored(side: str) -> bool:
@@ -91,7 +124,7 @@ def _title(side: ModelRequest | str) -> str:
     return side if isinstance(side, str) else str(side.path)
 
 
-def append_to_log(result: Validation, path: Path) -> None:
+def _append_to_log(result: Validation, path: Path) -> None:
     with writing(path), path.open("a+", newline="", encoding="utf-8", errors="replace") as log:
         log.seek(0)
         before = log.read().removeprefix("\ufeff")

@@ -14,18 +14,21 @@ import cv2
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edgeviewer.core.backend import FASTEST
+from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError, writing
-from edgeviewer.core.objects import Array, Detections, Mark, Outcome, Task
+from edgeviewer.core.objects import Array, Detections, Mark, Outcome, Task, Truth
 from edgeviewer.datasets.video import Video, title_of
 from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel, Engine
-from edgeviewer.jobs.outputs import check_model_outputs
+from edgeviewer.jobs.fastest import resolved
+from edgeviewer.jobs.outputs import Inputs, check_outputs
 from edgeviewer.jobs.prepare import prepare
 from edgeviewer.jobs.request import ModelRequest, completed
+from edgeviewer.jobs.search import UNLABELLED_ROUNDS
+from edgeviewer.jobs.trials import example_of
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead
+from edgeviewer.models.diagnosis import Diagnosis
 from edgeviewer.models.labels import map_classes
-from edgeviewer.models.spec import Setup
 from edgeviewer.render import overlay
 from edgeviewer.render.style import Style
 
@@ -35,12 +38,12 @@ _GIVE_UP_CATCHING_UP = 0.25
 
 
 class VideoRequest(Struct, frozen=True):
-    """`setup` is one that was already checked on a dataset."""
+    """The set-up is checked on `dataset`, as for a run, or else on frames of the video."""
 
     model: ModelRequest
     file: Path | None = None
     camera: int = 0
-    setup: Setup | None = None
+    dataset: Dataset | None = None
 
     @property
     def source(self) -> Path | int:
@@ -58,6 +61,7 @@ class Opened(Struct, frozen=True):
     backend: str
     task: Task
     classes: list[str]
+    diagnosis: Diagnosis | None
 
     def marks(self, found: Detections, threshold: float) -> list[Mark]:
         rows = zip(found.boxes.tolist(), found.labels.tolist(), found.scores.tolist(), strict=True)
@@ -80,12 +84,31 @@ class Frame(Struct, frozen=True, eq=False):
         return picture
 
 
+def _sample_frames(file: Path | None) -> list[Array]:
+    """Take frames from all over a file. A camera has none to give in advance."""
+    if not file:
+        return []
+    video = Video(file)
+    wanted = UNLABELLED_ROUNDS[-1]
+    step = max(1, video.length // wanted) if video.length else round(video.rate)
+    frames = []
+    for position in range(0, video.length or wanted * step, step)[:wanted]:
+        video.seek(position)
+        with suppress(EdgeviewerError):  # damage is reported when the whole file is read
+            if not video.advance():
+                break
+            frames.append(example_of(video.pixels(), Truth.empty()).image)
+    return frames
+
+
 class _Detector:
     def __init__(self, request: VideoRequest, watch: Watch) -> None:
         self.video = video = Video(request.source)
         model = request.model.spread_over_cores(_MOST_WORKERS)
         self.workers, self.pool = model.workers, ThreadPoolExecutor(model.workers)
-        self._pipeline, record = prepare(model, None, self.pool, watch, request.setup)
+        checks_on_frames = model.diagnose and not request.dataset
+        frames = _sample_frames(request.file) if checks_on_frames else None
+        self._pipeline, record = prepare(model, request.dataset, self.pool, watch, frames=frames)
         self._mapping = map_classes(self._pipeline.spec, [])
         self.opened = Opened(
             video.length,
@@ -93,6 +116,7 @@ class _Detector:
             str(record.used),
             self._pipeline.spec.task,
             self._mapping.names,
+            record.diagnosis,
         )
 
     def answer(self, position: int, pixels: Array) -> Frame:
@@ -103,10 +127,7 @@ class _Detector:
 
 def _ready(request: VideoRequest, watch: Watch) -> VideoRequest:
     model = completed(request.model, watch)
-    if model.backend.runtime == FASTEST:
-        fix = "Run it on a dataset first, and then pick the backend that was chosen."
-        raise EdgeviewerError(FASTEST, "needs a dataset to choose on", fix)
-    return replace(request, model=model)
+    return replace(request, model=resolved(model, request.dataset, watch))
 
 
 def play(
@@ -189,34 +210,50 @@ class _Recording(Struct, frozen=True):
     style: Style
 
 
+class Recorded(Struct, frozen=True):
+    """`lost_frames` are those of the source that could not be read."""
+
+    frames: int
+    lost_frames: int
+    diagnosis: Diagnosis | None
+
+    @property
+    def damage(self) -> str:
+        if not self.lost_frames:
+            return ""
+        return (
+            f"The video is damaged: about {self.lost_frames:,} of its frames could not be read, "
+            f"and the other {self.frames:,} were written."
+        )
+
+
 def record(
     request: VideoRequest,
     output: Path,
     style: Style,
     overwrite: bool = False,
     watch: Watch | None = None,
-) -> int:
-    """Every frame of a file, with its overlay and without sound. Returns how many."""
-    assert request.file
+) -> Recorded:
+    """Write every readable frame of a file, with its overlay and without sound."""
     watch = watch or Watch()
     if output.suffix.lower() not in CODECS:
         raise EdgeviewerError(output, "is not .mp4 or .avi", "Give it one of those suffixes.")
-    if output.exists() and request.file.exists() and output.samefile(request.file):
-        raise EdgeviewerError(output, "is the video itself", "Write to another file.")
-    check_model_outputs([output], request.model.path, overwrite)
+    request = replace(request, model=completed(request.model, watch))
+    assert request.file
+    inputs = Inputs((request.file,)) + Inputs.of_model(request.model, request.dataset)
+    check_outputs([output], inputs, overwrite)
     with writing(output), tempfile.TemporaryDirectory(dir=output.parent, prefix=".") as folder:
         partial = Path(folder, "video" + output.suffix.lower()).absolute()
-        count = engine.call(
-            _record, _Recording(_ready(request, watch), partial, style), request.file, watch
-        )
-        if not count:
+        recording = _Recording(_ready(request, watch), partial, style)
+        recorded = engine.call(_record, recording, request.file, watch)
+        if not recorded:
             raise EdgeviewerError(output, "could not be written in full", "Free some space.")
         partial.replace(output)
-    return count
+    return recorded
 
 
-def _record(request: _Recording, channel: Channel) -> int:
-    """0 if the file came out short, which OpenCV does not report."""
+def _record(request: _Recording, channel: Channel) -> Recorded | None:
+    """Return None if the file came out short, which OpenCV does not report."""
     detector, watch = _Detector(request.video, channel.watch), channel.watch
     video, writer, count = detector.video, cv2.VideoWriter(), 0
 
@@ -241,5 +278,6 @@ def _record(request: _Recording, channel: Channel) -> int:
     watch.check()
     writer.release()
     with suppress(EdgeviewerError):
-        return count * (Video(request.target).length == count)
-    return 0
+        if Video(request.target).length == count:
+            return Recorded(count, video.lost_frames, detector.opened.diagnosis)
+    return None

@@ -22,6 +22,7 @@ METRIC_TITLES = {
     "ar1": "AR 1",
     "ar10": "AR 10",
     "ar100": "AR 100",
+    "ar_max": "AR max",
     "ar_small": "AR small",
     "ar_medium": "AR medium",
     "ar_large": "AR large",

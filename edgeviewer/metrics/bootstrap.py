@@ -67,13 +67,19 @@ def resampled_ap(
     class_count: int,
     weights: Array,
     steps: int | None,
+    image_ranks: Array | None = None,
 ) -> Array:
-    """[verdicts, classes, resamples], at `steps` + 1 recalls or over the whole curve."""
+    """Return [verdicts, classes, resamples], at `steps` + 1 recalls or over the whole curve.
+
+    `image_ranks` orders equal scores.
+    """
     result = np.full((len(verdicts), class_count, weights.shape[1]), np.nan)
     by_class = (rows_by_class(one.labels, class_count) for one in (found, truth.rows))
     for label, (rows, labelled) in enumerate(zip(*by_class, strict=True)):
         if not len(labelled):
             continue
+        if image_ranks is not None:
+            rows = rows[np.argsort(image_ranks[found.images[rows]], kind="stable")]
         rows = rows[np.argsort(-found.scores[rows], kind="stable")]
         images, outcomes = found.images[rows], [one.outcomes[rows] for one in verdicts]
         counted = np.array([one.counted[labelled] for one in verdicts], weights.dtype)

@@ -9,6 +9,7 @@ import numpy as np
 from edgeviewer.core.boxes import to_xywh
 from edgeviewer.core.objects import Array, Detections, PerImage, Truth
 from edgeviewer.metrics.accuracy import Accuracy, mean_defined
+from edgeviewer.metrics.caps import COCO_CAP
 
 _BANDS = {"small": 1, "medium": 2, "large": 3}
 # hotcoco holds the GIL while it loads, and needs 300 bytes a row. So it gets a few classes at a
@@ -23,14 +24,23 @@ def coco_accuracy(
     class_count: int,
     image_ranks: Array,
     iou: float | None = None,
+    cap: int = COCO_CAP,
 ) -> Accuracy:
-    """Equal scores are ordered by `image_ranks`. `iou` replaces the ten usual thresholds."""
+    """Equal scores are ordered by `image_ranks`. `iou` replaces the ten usual thresholds.
+
+    The best `cap` detections of each image and class count. AR 1, 10 and 100 keep their own caps.
+    """
     params = hotcoco.Params("bbox")
+    recall_caps = {f"ar{most}": min(most, cap) for most in (1, 10, COCO_CAP)}
+    if cap > COCO_CAP:
+        recall_caps["ar_max"] = cap
+    caps = sorted(set(recall_caps.values()))
+    params.max_dets = caps
     if iou is not None:
         params.iou_thrs = [iou]
     thresholds = np.array(params.iou_thrs)
     ap = np.full((class_count, len(thresholds), 4), np.nan)  # the last is the size band
-    recall = np.full((*ap.shape, 3), np.nan)  # and here the limit on detections
+    recall = np.full((*ap.shape, len(caps)), np.nan)  # and here the limit on detections
     curves = np.full((class_count, len(params.rec_thrs)), np.nan)
 
     present = np.unique(truth.rows.labels)  # a class without objects has no figures
@@ -49,7 +59,7 @@ def coco_accuracy(
     metrics = {name: mean_defined(ap[:, at, 0]) for name, at in chosen.items()}
     metrics |= {f"ap_{band}": mean_defined(ap[..., i]) for band, i in _BANDS.items()}
     metrics |= {
-        f"ar{most}": mean_defined(recall[:, :, 0, i]) for i, most in enumerate((1, 10, 100))
+        name: mean_defined(recall[:, :, 0, caps.index(most)]) for name, most in recall_caps.items()
     }
     metrics |= {f"ar_{band}": mean_defined(recall[:, :, i, -1]) for band, i in _BANDS.items()}
     per_class = {name: ap[:, at, 0].mean(axis=1) for name, at in chosen.items() if at.any()}

@@ -56,7 +56,7 @@ class Objects(NamedTuple):
 
 
 class Curves(NamedTuple):
-    """At each of THRESHOLDS."""
+    """At each of THRESHOLDS. A share of no predictions, or of no objects, is NaN."""
 
     precision: Array
     recall: Array
@@ -64,7 +64,7 @@ class Curves(NamedTuple):
 
     @property
     def best(self) -> float:
-        return float(THRESHOLDS[self.f1.argmax()])
+        return float(THRESHOLDS[np.nan_to_num(self.f1).argmax()])
 
 
 class Findings:
@@ -183,7 +183,12 @@ class Findings:
         labels = self._truth.rows.labels[self._matches.counted]
         objects = len(labels) if label is None else int((labels == label).sum())
         return Curves(
-            np.where(hits + false, hits / np.maximum(hits + false, 1), 1),
-            hits / max(objects, 1),
-            2 * hits / np.maximum(hits + false + objects, 1),
+            _share(hits, hits + false),
+            _share(hits, np.full(len(hits), objects)),
+            _share(2 * hits, hits + false + objects),
         )
+
+
+def _share(part: Array, whole: Array) -> Array:
+    share: Array = part / np.where(whole, whole, np.nan)
+    return share

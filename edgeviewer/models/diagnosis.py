@@ -7,6 +7,7 @@ from msgspec import Struct
 from edgeviewer.models.spec import Settings, Setup
 
 Verdict = Literal["fits", "no-fit", "inconclusive"]
+CLASS_NUMBERING = "Class numbering"
 
 
 class Check(Struct, frozen=True):
@@ -23,10 +24,13 @@ class Check(Struct, frozen=True):
     alternative_fit: float
     images: int
     outcome: Literal["kept", "changed", "suggested"]
+    dataset: str = ""  # the labelled dataset on which it was measured, if not the present images
 
     def __str__(self) -> str:
         now, other = (f"{100 * fit:.1f}" for fit in (self.current_fit, self.alternative_fit))
         on = f"on {self.images} image{'s' * (self.images != 1)}"
+        if self.dataset:
+            on += f" of {self.dataset}"
         if self.outcome == "kept":
             close = ", too close to switch" if self.alternative_fit > self.current_fit else ""
             return (
@@ -50,19 +54,24 @@ class Diagnosis(Struct, frozen=True):
     fit: float
     checks: list[Check]
     inferences: int
-    cached: bool = False
+    cached: bool = False  # it was made earlier, on the same images
 
     @property
     def summary(self) -> str:
         if self.verdict == "no-fit":
             return "No set-up that was tried makes this model agree with the labels."
+        if carried := next((check for check in self.checks if check.dataset), None):
+            return (
+                f"The set-up is as corrected against the labels of {carried.dataset}; "
+                "these images have none to confirm it."
+            )
         if self.verdict == "inconclusive":
             return "These images do not settle the set-up; more images, with labels, would."
         if self.having("suggested"):
             return "One of your settings looks wrong."
         basis = "the labels" if self.labelled else "mirror images, as there are no labels"
         done = "corrected" if self.having("changed") else "confirmed"
-        return f"The set-up was {done} {'earlier, ' * self.cached}against {basis}."
+        return f"The set-up was {done} against {basis}."
 
     def having(self, outcome: str) -> list[Check]:
         return [check for check in self.checks if check.outcome == outcome]

@@ -9,11 +9,13 @@ from typing import Any
 
 from edgeviewer.core import classes
 from edgeviewer.core.documents import read_json, read_yaml
+from edgeviewer.core.errors import reading
 from edgeviewer.models.labels import read_labels
 from edgeviewer.runtimes import tflite_file
 
 _MAX_MEMBER_BYTES = 16 << 20
 _LABEL_FILES = ("labels.txt", "labelmap.txt", "classes.txt")
+_DESCRIPTIONS = ("metadata.yaml", "config.json", "preprocessor_config.json")
 
 Metadata = dict[str, Any]
 
@@ -35,12 +37,22 @@ def read_metadata(model: Path, from_runtime: dict[str, str]) -> Metadata:
 
 
 def label_files(model: Path) -> list[tuple[str, list[str]]]:
-    """Name lists beside the model, those named after it first."""
-    files = {path.name.lower(): path for path in sorted(model.parent.iterdir()) if path.is_file()}
+    """Return the name lists beside the model, those named after it first."""
+    return [(path.name, read_labels(path)) for path in _label_paths(model)]
+
+
+def _label_paths(model: Path) -> list[Path]:
+    with reading(model.parent):
+        files = {path.name.lower(): path for path in sorted(model.parent.iterdir())}
     own = [model.stem.lower() + end for end in (".names", ".labels", "_labels.txt", ".labels.txt")]
     shared = [name for name in files if name.endswith(".names") or name in _LABEL_FILES]
-    chosen = [files[name] for name in (*own, *shared) if name in files]
-    return [(path.name, read_labels(path)) for path in chosen]
+    return [files[name] for name in (*own, *shared) if name in files and files[name].is_file()]
+
+
+def files_beside(model: Path) -> list[Path]:
+    """Return the files beside the model that its names or its pre-processing may come from."""
+    described = [path for name in _DESCRIPTIONS if (path := model.with_name(name)).is_file()]
+    return [*_label_paths(model), *described]
 
 
 def _literal(text: Any) -> Any:

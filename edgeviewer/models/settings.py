@@ -1,31 +1,18 @@
-"""Settings that the user states: spec files, MNN's JSON config, and typed text."""
+"""Settings that the user states: checking them, and reading and writing them as typed text."""
 
 import difflib
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomli_w
-from msgspec.structs import replace
 
-from edgeviewer.core.documents import read_json, read_toml
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import absolute, write_bytes
-from edgeviewer.models.labels import read_labels
 from edgeviewer.models.spec import ModelSpec, Settings
 
-SPEC_VERSION = 1
 _NAMES = ModelSpec.__struct_fields__
 _NAME_LISTS = ("labels", "outputs", "class_map", "libraries", "stages")
-
-
-def spec_path(model: Path) -> Path:
-    if model.suffix.lower() == ".toml":  # a model of several stages is its spec
-        return model
-    return model.with_name(model.name + ".edgeviewer.toml")
 
 
 def checked(settings: Settings, source: object) -> Settings:
@@ -41,6 +28,8 @@ def checked(settings: Settings, source: object) -> Settings:
             value = value.strip().lower().replace("grey", "gray")
         if name in ("mean", "scale") and not isinstance(value, list | tuple):
             value = [value]
+        if name == "labels" and isinstance(value, list | tuple):  # such as coins: [1, 2, 5]
+            value = [str(label) if type(label) is int else label for label in value]
         stated[name] = value
     try:
         spec = ModelSpec().updated(stated)
@@ -95,11 +84,15 @@ def _numbers(text: str) -> list[float]:
     return [float(above) / float(below or 1) for above, _, below in fractions]
 
 
+def _needs_quotes(name: str) -> bool:
+    return not name or name != name.strip() or bool(re.search(r"[,:\[{]", name))
+
+
 def format_setting(name: str, value: Any) -> str:
     if name == "stages":
         return msgspec.json.encode(value).decode() if value else ""
-    names = [*value, *value.values()] if isinstance(value, dict) else value
-    if name in _NAME_LISTS and any(re.search(r"[,:\[{]|^ | $", one) for one in names):
+    value_names = [*value, *filter(None, value.values())] if isinstance(value, dict) else value
+    if name in _NAME_LISTS and any(map(_needs_quotes, value_names)):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict):
         return ",".join(f"{ours}:{theirs}" for ours, theirs in value.items())
@@ -113,51 +106,6 @@ def format_setting(name: str, value: Any) -> str:
 
 
 def read_settings(path: Path) -> Settings:
-    """From a spec file, or from the JSON config of MNN's picture recognition samples."""
-    if path.suffix.lower() == ".json":
-        return checked(_from_mnn_config(path), path)
-    stated = read_toml(path)
-    if stated.pop("version", SPEC_VERSION) != SPEC_VERSION:
-        raise EdgeviewerError(path, "was saved by a newer edgeviewer", "Upgrade edgeviewer.")
-    if isinstance(stated.get("labels"), str):
-        stated["labels"] = read_labels(path.parent / stated["labels"])
-    return _with_paths(checked(stated, path), lambda file: str(absolute(path.parent / file)))
+    from edgeviewer.models.spec_file import read_spec
 
-
-def save_settings(settings: Settings, path: Path, *, overwrite: bool = False) -> None:
-    folder = absolute(path.parent)
-
-    def nearby(file: str) -> str:
-        return (
-            Path(file).relative_to(folder).as_posix() if Path(file).is_relative_to(folder) else file
-        )
-
-    stored = msgspec.to_builtins({"version": SPEC_VERSION} | _with_paths(settings, nearby))
-    write_bytes(path, tomli_w.dumps(stored).encode(), overwrite=overwrite)
-
-
-def _with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
-    """In a spec file, other files are named from its folder."""
-    spec = ModelSpec().updated(settings)
-    changed = {
-        "script": spec.script and change(spec.script),
-        "libraries": tuple(map(change, spec.libraries)),
-        "stages": tuple(replace(stage, file=change(stage.file)) for stage in spec.stages),
-    }
-    return {name: changed.get(name, value) for name, value in settings.items()}
-
-
-def _from_mnn_config(path: Path) -> Settings:
-    config = {key.lower(): value for key, value in read_json(path, dict[str, Any]).items()}
-    if not config.keys() & {"format", "width", "height", "mean", "normal", "cpu"}:
-        fix = "Give a config with format, width, height, mean and normal, or a .toml spec."
-        raise EdgeviewerError(path, "is not an MNN pre-processing config", fix)
-    return {
-        "channels": config.get("format", "BGR"),
-        "width": config.get("width", 224),
-        "height": config.get("height", 224),
-        "mean": config.get("mean", 0.0),
-        "scale": config.get("normal", 1.0),
-        "resize": "stretch",
-        "sampling": "corner",
-    }
+    return read_spec(path).settings

@@ -97,6 +97,8 @@ PRE_PROCESSING = (
 )
 # These belong to one file or one runtime, which names and orders tensors in its own way.
 FILE_BOUND = ("outputs", "backend", "libraries", "compile_cache", "threads")
+# These say how one dataset numbers or names the classes.
+DATASET_BOUND = ("first_class_number", "class_map")
 
 
 def carried(spec: ModelSpec) -> Settings:

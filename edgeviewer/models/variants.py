@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.models import class_numbers, labels
 from edgeviewer.models.decoders.family import Family
+from edgeviewer.models.diagnosis import CLASS_NUMBERING
 from edgeviewer.models.settings import format_setting
 from edgeviewer.models.spec import (
     VALUE_RANGES,
@@ -108,7 +109,7 @@ def numbering(setup: Setup, family: Family, dataset_classes: Sequence[str]) -> F
     options = class_numbers.other_readings(dataset_classes, spec)
     for offset in dict.fromkeys((0, spec.class_offset - 1, spec.class_offset + 1, -1, 1)):
         options[f"class offset {offset:+d}"] = {"class_offset": offset}
-    if setup.source_of("labels") == "assumed":
+    if setup.source_of("labels") in ("assumed", "measured"):
         namings = labels.standard_namings(spec.class_count, family.numbering)
         own = labels.dataset_naming(spec.class_count, family.numbering, dataset_classes)
         if own:
@@ -120,7 +121,7 @@ def numbering(setup: Setup, family: Family, dataset_classes: Sequence[str]) -> F
             options[naming.reason] = {"labels": naming.labels, "class_offset": naming.offset}
     changes = {title: _changes(spec, option) for title, option in options.items()}
     return Factor(
-        "Class numbering",
+        CLASS_NUMBERING,
         f"class offset {spec.class_offset:+d}",
         {t: c for t, c in changes.items() if c},
     )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage
+from edgeviewer.core.ranges import check_number
 from edgeviewer.metrics import bootstrap, latency
 from edgeviewer.metrics.bootstrap import Interval
 from edgeviewer.metrics.changes import Change, Changes, changes, top_answers
@@ -200,18 +201,19 @@ class Comparison:
         return float(np.median(theirs) / np.median(ours)) if len(ours) and len(theirs) else None
 
     @property
+    def timed_alike(self) -> bool:
+        return self._pairing.timed_alike
+
+    @property
     def speed_verdict(self) -> str:
-        if not (ratio := self.slowdown):
-            return ""
-        if latency.within_noise(*self.inference_ms):
-            return "the same speed, within noise"
-        return f"{ratio:.2f}× slower" if ratio > 1 else f"{1 / ratio:.2f}× faster"
+        return latency.speed_verdict(*self.inference_ms) if self.slowdown else ""
 
     @cached_property
     def caveats(self) -> list[str]:
         return self._pairing.caveats()
 
     def summary(self, threshold: float) -> dict[str, Any]:
+        check_number("threshold", threshold, 0, 1)
         table, damage = self.changes(threshold), self.damage(threshold)
         worst = [int(i) for i in np.argsort(-damage, kind="stable")[:20] if damage[i]]
         overall, per_class = self.accuracy or (None, {})
@@ -219,6 +221,7 @@ class Comparison:
             "runs": [run.run.path for run in self.originals],
             "images": len(self.images),
             "protocol": self.first.protocol,
+            "max_detections": self.first.cap,
             "metrics": [self.first.metrics, self.second.metrics],
             "accuracy": overall and overall.as_data(),
             "per_class": [

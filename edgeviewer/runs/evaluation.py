@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any, Self, get_args
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgeviewer.core import classes
 from edgeviewer.core.dataset import Protocol
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.objects import Array, Detections, Mark, Outcome, PerImage, Task, Truth
-from edgeviewer.metrics import bootstrap, latency
+from edgeviewer.core.ranges import check_count, check_number
+from edgeviewer.metrics import bootstrap, caps, latency
 from edgeviewer.metrics.accuracy import PROTOCOL_TITLES, Accuracy
 from edgeviewer.metrics.bootstrap import Ranked, Verdicts
 from edgeviewer.metrics.coco import coco_accuracy
@@ -19,10 +21,9 @@ from edgeviewer.metrics.findings import Findings
 from edgeviewer.metrics.matching import Matches, match, match_classes, overlapping
 from edgeviewer.metrics.topk import topk_accuracy
 from edgeviewer.metrics.voc import voc_accuracy, voc_match
+from edgeviewer.runs.doubt import doubt_about
 from edgeviewer.runs.run import Run
 
-_NEAR_ZERO = 0.01
-_ENOUGH_OBJECTS = 20
 _RECALL_STEPS = {"coco": 100, "voc07": 10}
 
 
@@ -37,35 +38,91 @@ def protocol_for(task: Task, asked: Protocol | None, usual: Protocol) -> Protoco
     return chosen
 
 
+def check_scoring(task: Task, iou: float | None, max_detections: int | None) -> None:
+    """Refuse options that a classifier's figures would ignore."""
+    for name, value in (("iou", iou), ("max_detections", max_detections)):
+        if task == "classify" and value is not None:
+            raise EdgeviewerError(name, "is for detectors, and this classifies", "Leave it out.")
+
+
 class Evaluation:
+    """The arguments replace those with which the run was saved."""
+
     def __init__(
-        self, run: Run, protocol: Protocol | None = None, iou: float | None = None
+        self,
+        run: Run,
+        protocol: Protocol | None = None,
+        iou: float | None = None,
+        max_detections: int | None = None,
     ) -> None:
-        self.run, self.dataset, self.classes = run, run.dataset, run.info.classes
+        check_scoring(run.info.task, iou, max_detections)
+        self.run = run
+        self.dataset = run.dataset
+        self.classes = run.info.classes
         self.task = run.info.task
         self.protocol = protocol_for(self.task, protocol, run.info.protocol)
         self.iou = iou or run.info.iou
+        self.stated_cap = max_detections or run.info.max_detections
         self.found = run.results.detections
         self.labelled = self.dataset.task == self.task
+        self.within = np.ones(len(self.dataset), bool)  # the images that its figures cover
+        self._whole: Evaluation | None = None
+
+    @property
+    def whole(self) -> "Evaluation":
+        """The evaluation of all images, which is this one unless it was `restricted`."""
+        return self._whole or self
+
+    def under(self, protocol: Protocol | None) -> "Evaluation":
+        return Evaluation(self.whole.run, protocol, self.iou, self.stated_cap)
+
+    def restricted(self, images: Array) -> "Evaluation":
+        """Return the run with figures for the marked images alone, under the same rules."""
+        if images.all():
+            return self.whole
+        results = self.whole.run.results
+        found = results.detections.where(images[results.detections.images])
+        run = self.whole.run._replace(results=replace(results, detections=found))
+        part = Evaluation(run, self.protocol, self.iou, self.stated_cap)
+        part.within = images
+        part._whole = self.whole
+        return part
+
+    @property
+    def coverage(self) -> str:
+        """Say which images the figures cover."""
+        total = len(self.dataset)
+        if self.whole is self:
+            return "all images"
+        return f"{int(self.within.sum()):,} of {total:,} images"
+
+    @cached_property
+    def cap(self) -> int | None:
+        """The number of detections that count for each image and class; None for all."""
+        if self.stated_cap or self.protocol != "coco":
+            return self.stated_cap
+        return caps.coco_cap(self.dataset.truth)
 
     def prepared(self) -> Self:
         """With every figure computed, so that the window's thread only has to read them."""
         with ThreadPoolExecutor(1) as pool:  # hotcoco and numpy both let go of the GIL
             _ = self._scored if self.protocol == "coco" else self.matches  # what both threads need
             errors = pool.submit(lambda: (self.findings.costs(), self.findings.curves()))
-            _ = self.accuracy, self.doubt, self.classes_left_out, errors.result()
+            _ = self.accuracy, self.doubt, self.classes_left_out, self.cap_remark, errors.result()
         return self
 
     @cached_property
     def failures(self) -> dict[int, str]:
         """Images that are left out of every figure, and why."""
-        return dict(sorted((self.dataset.bad_labels | self.run.results.errors).items()))
+        failed = self.dataset.bad_labels | self.run.results.errors
+        return {image: failed[image] for image in sorted(failed) if self.within[image]}
 
     @cached_property
     def scored_images(self) -> Array:
         scored = np.zeros(len(self.dataset), bool)
         scored[self.run.results.done] = self.labelled
         scored[list(self.failures)] = False
+        scored &= self.within
         return scored
 
     @cached_property
@@ -100,8 +157,20 @@ class Evaluation:
         if self.task == "classify":
             return match_classes(*self._scored)
         if self.protocol == "coco":
-            return match(*self._scored, self.iou or 0.5, voc=False)
-        return voc_match(*self._scored, self.iou or 0.5, self.dataset.one_based)
+            matches = match(*self._scored, self.iou or 0.5, voc=False)
+        else:
+            matches = voc_match(*self._scored, self.iou or 0.5, self.dataset.one_based)
+        return caps.leave_out(matches, self._beyond_cap)
+
+    @cached_property
+    def _beyond_cap(self) -> Array:
+        return caps.rows_beyond(self._scored[0], self.cap) if self.cap else np.zeros(0, np.int64)
+
+    @cached_property
+    def _image_ranks(self) -> Array:
+        """The reference tools break ties between equal scores in the order of the image ids."""
+        ids = self.dataset.ids
+        return np.argsort(sorted(range(len(ids)), key=lambda i: (isinstance(ids[i], str), ids[i])))
 
     @cached_property
     def matches(self) -> Matches:
@@ -131,11 +200,9 @@ class Evaluation:
         count = len(self.classes)
         if self.task == "classify":
             return topk_accuracy(*self._scored, self._scored_matches, count)
-        # The reference tools break ties between equal scores in the order of the image ids.
-        ids = self.dataset.ids
-        ranks = np.argsort(sorted(range(len(ids)), key=lambda i: (isinstance(ids[i], str), ids[i])))
+        ranks = self._image_ranks
         if self.protocol == "coco":
-            return coco_accuracy(*self._scored, count, ranks, self.iou)
+            return coco_accuracy(*self._scored, count, ranks, self.iou, self.cap or caps.COCO_CAP)
         return voc_accuracy(
             *self._scored, self._scored_matches, count, ranks, self.protocol == "voc07"
         )
@@ -154,17 +221,16 @@ class Evaluation:
         verdicts = [Verdicts(self._scored_matches.outcomes, self._scored_matches.counted)]
         if self.protocol == "coco" and not self.iou:
             near = overlapping(found, truth, 0.5)
-            stricter = (
-                match(found, truth, iou, False, near) for iou in np.linspace(0.5, 0.95, 10)[1:]
-            )
-            verdicts += [Verdicts(one.outcomes, one.counted) for one in stricter]
+            for iou in np.linspace(0.5, 0.95, 10)[1:]:
+                stricter = caps.leave_out(match(found, truth, iou, False, near), self._beyond_cap)
+                verdicts.append(Verdicts(stricter.outcomes, stricter.counted))
         ranked, steps = (
             Ranked(found.rows.labels, found.rows.scores, found.images),
             _RECALL_STEPS.get(self.protocol),
         )
-        per_class = bootstrap.resampled_ap(ranked, truth, verdicts, count, weights, steps).mean(
-            axis=0
-        )
+        per_class = bootstrap.resampled_ap(
+            ranked, truth, verdicts, count, weights, steps, self._image_ranks
+        ).mean(axis=0)
         return per_class, bootstrap.mean_of_classes(per_class)
 
     @property
@@ -174,31 +240,29 @@ class Evaluation:
     @property
     def protocol_title(self) -> str:
         at = self.iou or (0.5 if self.protocol.startswith("voc") else None)
-        return PROTOCOL_TITLES[self.protocol] + (f" at IoU {at:g}" if at else "")
+        title = PROTOCOL_TITLES[self.protocol] + (f" at IoU {at:g}" if at else "")
+        return ", ".join(filter(None, (title, self.cap_remark)))
+
+    @cached_property
+    def cap_remark(self) -> str:
+        """State a cap that is not the protocol's own, and a model's that is below the labels."""
+        remarks = []
+        if self.cap and (self.cap != caps.COCO_CAP or self.protocol != "coco"):
+            remarks.append(f"up to {self.cap:,} detections for each image and class")
+        model = self.run.info.model
+        if model and self.labelled and self.task == "detect":
+            kept = model.setup.spec.max_detections
+            objects = caps.most_in_an_image(self.dataset.truth)
+            if objects > kept:
+                remarks.append(f"the run kept {kept:,} boxes of an image with {objects:,} objects")
+        return "; ".join(remarks)
 
     @cached_property
     def doubt(self) -> str:
         """Why the figures should not be taken as the model's own; empty if they can be."""
-        model = self.run.info.model
-        if not model or not self.accuracy:
-            return ""
-        present = np.unique(self.dataset.truth.rows.labels)
-        if len(present) and not np.isin(present, self.run.info.known_classes).any():
-            known = ", ".join(self.classes[label] for label in self.run.info.known_classes[:3])
-            theirs = ", ".join(self.classes[label] for label in present[:3])
-            return (
-                f"The model's classes ({known}…) match none of the dataset's ({theirs}…). "
-                "Map them in the set-up."
-            )
-        best = max(self.metrics.get(name) or 0 for name in ("ap", "ap50", "top1"))
-        if best >= _NEAR_ZERO or self.accuracy.objects.sum() < _ENOUGH_OBJECTS:
-            return ""
-        if model.diagnosis and model.diagnosis.suggested_settings:
-            return "One of your settings looks wrong, so the near-zero figures are not the model's."
-        return (
-            "No set-up that was tried fits, so the near-zero figures may not be the model's. "
-            "Check its decoder and classes, and that it was trained for these images."
-        )
+        if self.whole is not self:
+            return self.whole.doubt
+        return doubt_about(self.run, self.accuracy, self.scored_images)
 
     def label_of(self, name: str) -> int:
         (label,) = classes.match_names([name], self.classes)
@@ -220,8 +284,20 @@ class Evaluation:
 
     def timings_ns(self, alone: bool) -> Array:
         results = self.run.results
-        chosen: Array = results.timings_ns[(results.alone == alone) & bool(self.run.info.model)]
+        wanted = (results.alone == alone) & self.within[results.done]
+        chosen: Array = results.timings_ns[wanted & bool(self.run.info.model)]
         return chosen
+
+    def spreads(self, alone: bool) -> dict[str, latency.Spread]:
+        """Summarise each step's timings; empty if there are none."""
+        batch = self.run.info.model.batch if self.run.info.model else 1
+        return latency.summarise(self.timings_ns(alone), self.steps, batch)
+
+    @property
+    def shows_timings_alone(self) -> bool:
+        """Whether a histogram shows the timings taken one at a time, or the many under load."""
+        alone = len(self.timings_ns(alone=True))
+        return alone >= min(latency.FEWEST_SAMPLES["p99"], len(self.timings_ns(alone=False)))
 
     def mark(self, row: int) -> Mark:
         """Of one prediction."""
@@ -249,6 +325,8 @@ class Evaluation:
 
     def marks(self, image: int, threshold: float, label: int | None = None) -> list[Mark]:
         """The predictions that reach the threshold, best first, and then the labelled objects."""
+        check_count("image", image, 0, len(self.dataset) - 1)
+        check_number("threshold", threshold, 0, 1)
         scores, span = self.found.rows.scores, self.found.span(image)
         classifies = self.task == "classify"
         shown = np.flatnonzero((scores[span] >= threshold) | classifies) + span.start
@@ -277,19 +355,18 @@ class Evaluation:
             for label in np.flatnonzero(accuracy.objects)
         ] if accuracy else []  # fmt: skip
         times = {
-            name: {
-                step: one._asdict()
-                for step, one in latency.summarise(self.timings_ns(alone), self.steps).items()
-            }
+            name: {step: spread._asdict() for step, spread in self.spreads(alone).items()}
             for name, alone in (("one_at_a_time", True), ("under_load", False))
         }
         return {
-            "images": len(self.dataset),
+            "images": int(self.within.sum()),
             "failed": len(self.failures),
             "complete": run.complete,
             "task": self.task,
             "protocol": self.protocol,
             "iou": self.iou,
+            "max_detections": self.cap,
+            "protocol_title": self.protocol_title,
             "metrics": self.metrics,
             "doubt": self.doubt or None,
             "per_class": per_class,

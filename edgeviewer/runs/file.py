@@ -40,6 +40,10 @@ CREATE TABLE results (
 CREATE TABLE failures (position INTEGER PRIMARY KEY, error TEXT NOT NULL);
 CREATE TABLE stars (position INTEGER PRIMARY KEY, note TEXT NOT NULL);
 """
+# The runs of edgeviewer 0.1 lack this table.
+_CHECKSUMS = (
+    "CREATE TABLE IF NOT EXISTS checksums (position INTEGER PRIMARY KEY, crc32 INTEGER NOT NULL)"
+)
 _BOX = [("boxes", "<f8", 4), ("labels", "<i4")]
 _RECORDS: dict[type[Columns], np.dtype[Any]] = {
     Detections: np.dtype([*_BOX, ("scores", "<f8")]),
@@ -48,6 +52,7 @@ _RECORDS: dict[type[Columns], np.dtype[Any]] = {
 
 _STORED_IN = {Detections: ("results", "detections"), Truth: ("images", "truth")}
 _IMAGES_AT_ONCE = 250
+_NOTE_SEPARATOR = " | "
 
 Rows = TypeVar("Rows", bound=Columns)
 T = TypeVar("T")
@@ -64,6 +69,10 @@ class _Origin(Struct):
     one_based: bool
     pixel_range: tuple[float, float] | None = None
     unread_labels: str = ""
+
+
+class _Identity(Struct):
+    created: str  # to the microsecond
 
 
 class _Details(Struct):
@@ -178,7 +187,16 @@ def create(path: Path, info: RunInfo, dataset: Dataset, *, overwrite: bool = Fal
             partial.unlink(missing_ok=True)
 
 
-def append(path: Path, results: Results) -> None:
+@contextmanager
+def _updating(path: Path, info: RunInfo) -> Iterator[sqlite3.Connection]:
+    """Open a transaction on the file, provided that it still holds this run."""
+    with _connected(path, path, write=True) as database:
+        if _get(database, "run", _Identity).created != info.created:
+            raise EdgeviewerError(path, "has been replaced by another run", "Open it again.")
+        yield database
+
+
+def append(path: Path, info: RunInfo, results: Results) -> None:
     done = results.done.tolist()
     columns = (
         *results.timings_ns[:, : len(STEPS)].T.tolist(),
@@ -186,7 +204,9 @@ def append(path: Path, results: Results) -> None:
         [row.tobytes() for row in results.timings_ns[:, len(STEPS) :].astype("<i8")],
         _blobs(results.detections, results.done),
     )
-    with _connected(path, path, write=True) as database:
+    with _updating(path, info) as database:
+        database.execute(_CHECKSUMS)
+        database.executemany("REPLACE INTO checksums VALUES (?, ?)", results.checksums.items())
         database.executemany(
             "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)", zip(done, *columns, strict=True)
         )
@@ -194,23 +214,43 @@ def append(path: Path, results: Results) -> None:
         database.executemany("REPLACE INTO failures VALUES (?, ?)", results.errors.items())
 
 
-def set_star(path: Path, image: int, note: str | None) -> None:
-    """None takes the star away."""
-    with _connected(path, path, write=True) as database:
-        if note is None:
+def change_star(
+    path: Path, info: RunInfo, image: int, seen: str | None, wanted: str | None
+) -> None:
+    """Change an image's note from `seen` to `wanted`, where None is no star.
+
+    A note that another window has written meanwhile is kept, with this one's after it.
+    """
+    with _updating(path, info) as database:
+        stored = _stars(database).get(image)
+        if stored and stored not in (seen, wanted):
+            theirs = stored
+            for ours in filter(None, (seen, wanted)):  # as joined by an earlier call
+                theirs = theirs.removesuffix(_NOTE_SEPARATOR + ours)
+            wanted = theirs + _NOTE_SEPARATOR + wanted if wanted else theirs
+        if wanted is None:
             database.execute("DELETE FROM stars WHERE position = ?", (image,))
         else:
-            database.execute("REPLACE INTO stars VALUES (?, ?)", (image, note))
+            database.execute("REPLACE INTO stars VALUES (?, ?)", (image, wanted))
+
+
+def _stars(database: sqlite3.Connection) -> dict[int, str]:
+    query = "SELECT position, CAST(note AS TEXT) FROM stars JOIN images USING (position) ORDER BY 1"
+    return dict(database.execute(query))
 
 
 def read_stars(path: Path) -> dict[int, str]:
-    """Each starred image's note."""
+    """Return each starred image's note."""
     with _opened(path) as database:
+        return _stars(database)
+
+
+def read_checksums(path: Path) -> dict[int, int]:
+    with _opened(path) as database:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'checksums'").fetchone():
+            return {}
         return dict(
-            database.execute(
-                "SELECT position, CAST(note AS TEXT) FROM stars JOIN images USING (position) "
-                "ORDER BY position"
-            )
+            database.execute("SELECT position, crc32 FROM checksums JOIN images USING (position)")
         )
 
 
@@ -252,6 +292,8 @@ def read(path: Path) -> Run:
             "SELECT width, height, turned, file FROM images ORDER BY position"
         ).fetchall()
         measures = np.array([row[:3] for row in images], np.int32).reshape(-1, 3)
+        # Consent is given by a user, and never by a file.
+        origin.request = msgspec.structs.replace(origin.request, allow_outside=False)
         dataset = Dataset(
             **msgspec.structs.asdict(origin),
             **msgspec.structs.asdict(details),

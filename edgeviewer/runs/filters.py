@@ -118,6 +118,17 @@ def _whole_images(evaluation: Evaluation, wanted: ImageFilter, stars: Collection
     return kept
 
 
+def images_for_figures(
+    evaluation: Evaluation, wanted: ImageFilter, stars: Collection[int]
+) -> Array:
+    """Mark the images that figures cover: those left by name, stars, latency or failure.
+
+    The other filters pick images by their objects or their mistakes, and accuracy on images that
+    were picked for being wrong says nothing about a model.
+    """
+    return _whole_images(evaluation, wanted, stars)
+
+
 def objects(
     evaluation: Evaluation, wanted: ImageFilter, threshold: float, stars: Collection[int] = ()
 ) -> Objects:

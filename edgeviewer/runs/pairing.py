@@ -60,7 +60,8 @@ class Pairing:
                 "Compare two detectors, or two classifiers.",
             )
         places = _same_images(ours, theirs)
-        self.images = np.intersect1d(ours.results.done, places[theirs.results.done])
+        wanted = ours.results.done[first.within[ours.results.done]]
+        self.images = np.intersect1d(wanted, places[theirs.results.done])
         if not len(self.images):
             raise EdgeviewerError(
                 theirs.path,
@@ -77,9 +78,8 @@ class Pairing:
         self._labels = np.array(
             [next(spare) if label is None else label for label in labels], np.int32
         )
-        known = np.intersect1d(
-            ours.info.known_classes, self._labels[theirs.info.known_classes]
-        ).tolist()
+        # A class that the second model has lost counts against it.
+        known = ours.info.known_classes
         own_places = np.where(
             np.isin(np.arange(len(ours.dataset)), self.images), np.arange(len(ours.dataset)), -1
         )
@@ -93,6 +93,7 @@ class Pairing:
                         known_classes=known,
                         protocol=first.protocol,
                         iou=first.iou,
+                        max_detections=first.stated_cap,
                     ),
                     ours.dataset,
                     results,
@@ -108,9 +109,8 @@ class Pairing:
         """Ways in which the runs differ besides their models."""
         first, second = self.originals
         found = []
-        if (counts := [len(run.run.results.done) for run in self.originals]) != [
-            len(self.images)
-        ] * 2:
+        counts = [len(run.run.results.done) for run in self.originals]
+        if set(counts) != {len(self.images)}:
             found.append(
                 f"The runs have {counts[0]:,} and {counts[1]:,} images; "
                 f"only the {len(self.images):,} in both are compared."
@@ -121,15 +121,7 @@ class Pairing:
         same_labels = np.array_equal(ours.rows.labels, self._labels[theirs.rows.labels])
         if not (same_labels and np.allclose(ours.rows.boxes, theirs.rows.boxes, atol=0.01)):
             found.append("Their labels differ; both are scored against the first run's.")
-        if (
-            (
-                first.scored_classes.sum() != self.first.scored_classes.sum()
-                or second.scored_classes.sum() != self.first.scored_classes.sum()
-            )
-            and first.task == "detect"
-            and first.labelled
-        ):
-            found.append("Only the classes that both models have are scored.")
+        found += self._class_caveats()
         a, b = first.run.info.model, second.run.info.model
         if a and b:
             for title, names in (
@@ -142,11 +134,34 @@ class Pairing:
                     if not _alike(getattr(a.setup.spec, name), getattr(b.setup.spec, name))
                 ]:
                     found.append(f"Their {title} differs: {', '.join(different)}.")
-            if (a.used.threads, a.batch, a.machine) != (b.used.threads, b.batch, b.machine):
-                found.append(
-                    "Their threads, batch or machine differ, so their times do not compare."
-                )
+        if not self.timed_alike:
+            found.append("Their threads, batch or machine differ, so their times do not compare.")
+        for position, run in zip(("first", "second"), self.originals, strict=True):
+            if run.doubt:
+                found.append(f"The {position} run's accuracy is in doubt. {run.doubt}")
         return found
+
+    def _class_caveats(self) -> list[str]:
+        first, second = self.originals
+        if first.task != "detect" or not first.labelled:
+            return []
+        present = set(np.unique(first.dataset.truth.rows.labels).tolist())
+        ours = present.intersection(first.run.info.known_classes)
+        theirs = present.intersection(self._labels[second.run.info.known_classes].tolist())
+        found = []
+        if lost := len(ours - theirs):
+            found.append(f"The second model lacks {lost} of the classes, and scores 0 on them.")
+        if gained := len(theirs - ours):
+            found.append(f"The first model lacks {gained} of the classes, which are not scored.")
+        return found
+
+    @property
+    def timed_alike(self) -> bool:
+        first, second = (run.run.info.model for run in self.originals)
+        if not first or not second:
+            return True
+        ours = (first.used.threads, first.batch, first.machine)
+        return ours == (second.used.threads, second.batch, second.machine)
 
 
 def _alike(first: Any, second: Any) -> bool:

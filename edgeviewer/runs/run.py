@@ -10,7 +10,7 @@ from edgeviewer.core.dataset import Dataset, Protocol
 from edgeviewer.core.objects import Array, Detections, PerImage, Task
 from edgeviewer.metrics.latency import STEPS
 from edgeviewer.models.diagnosis import Diagnosis
-from edgeviewer.models.spec import Settings, Setup
+from edgeviewer.models.spec import ModelSpec, Settings, Setup
 
 
 class ModelRecord(Struct, frozen=True, kw_only=True):
@@ -29,6 +29,13 @@ class ModelRecord(Struct, frozen=True, kw_only=True):
     machine: str
     shapes: dict[str, tuple[int, ...]]  # of the inputs and outputs, as run
     choice: str  # why this backend, if it was not the user's pick
+    code: dict[str, str] | None = None  # the hash of its decoder script, libraries and runner
+    files: list[Path] = []  # all that were read to run it
+
+    def runs_like(self, other: "ModelRecord") -> bool:
+        """Say whether both are of the same weights, with the same stated settings."""
+        ours, theirs = (ModelSpec().updated(record.stated) for record in (self, other))
+        return (self.sha256, ours) == (other.sha256, theirs)
 
     @property
     def shapes_text(self) -> str:
@@ -49,6 +56,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     iou: float | None
     classes: list[str]  # the dataset's, then those that only the model has
     known_classes: list[int]  # those that the model can predict
+    max_detections: int | None = None  # for each image and class, if the user stated that
 
 
 class Results(Struct, frozen=True, eq=False):
@@ -59,6 +67,7 @@ class Results(Struct, frozen=True, eq=False):
     alone: Array
     detections: PerImage[Detections]
     errors: dict[int, str]
+    checksums: dict[int, int] = {}  # of the images' files; only carried to the run's file
 
     @classmethod
     def empty(cls) -> "Results":

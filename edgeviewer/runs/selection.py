@@ -40,6 +40,7 @@ class Selection:
 
     def __init__(self, evaluation: Evaluation, comparison: Comparison | None, query: Query) -> None:
         self.evaluation, self.comparison, self.query = evaluation, comparison, query
+        self.figures: Evaluation | None = None
 
     @property
     def is_slow(self) -> bool:
@@ -49,7 +50,24 @@ class Selection:
         )
 
     def prepared(self) -> Self:
-        _ = self.images, self.badness, self.objects, self.counts, self.comparison and self.changes
+        _ = (
+            self.within,
+            self.images,
+            self.badness,
+            self.objects,
+            self.counts,
+            self.comparison and self.changes,
+        )
+        return self
+
+    @cached_property
+    def within(self) -> Array:
+        """Marks the images that the figures cover."""
+        return filters.images_for_figures(self.evaluation, self.query.wanted, self.query.stars)
+
+    def with_figures(self) -> Self:
+        """Score those images, which is too slow for the window's own thread."""
+        self.figures = self.evaluation.restricted(self.within).prepared()
         return self
 
     @cached_property

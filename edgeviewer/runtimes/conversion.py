@@ -1,32 +1,37 @@
 """Getting a model into the format of another runtime, once."""
 
-import hashlib
-import shutil
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from edgeviewer.core.errors import EdgeviewerError, writing
-from edgeviewer.core.files import sha256
-from edgeviewer.core.places import cache_folder
+from edgeviewer.core import cache
+from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.runtimes import onnx_file
-from edgeviewer.runtimes.interpreters import interpreter_for
+from edgeviewer.runtimes.interpreters import builds_in, interpreter_for
+from edgeviewer.runtimes.model_files import content_hash
 from edgeviewer.runtimes.registry import PYTORCH_SUFFIXES
 from edgeviewer.runtimes.remote import Worker, in_python
 from edgeviewer.runtimes.session import Shape
 
-# For each target format: the converter, and the runtime in whose Python it runs.
+
+class Converter(NamedTuple):
+    function: str  # in converters.py
+    runtime: str  # in whose Python it runs
+    modules: tuple[str, ...]  # whose versions its result depends on
+
+
+# By the suffix of the result.
 _FROM_ONNX = {
-    ".mnn": ("onnx_to_mnn", "mnn"),
-    ".xml": ("onnx_to_openvino", "openvino"),
-    ".param": ("onnx_to_ncnn", "ncnn"),
+    ".mnn": Converter("onnx_to_mnn", "mnn", ("MNN",)),
+    ".xml": Converter("onnx_to_openvino", "openvino", ("openvino",)),
+    ".param": Converter("onnx_to_ncnn", "ncnn", ("pnnx", "ncnn")),
 }
 _FROM_PYTORCH = {
-    ".onnx": ("pytorch_to_onnx", "pytorch"),
-    ".pte": ("pytorch_to_executorch", "executorch"),
+    ".onnx": Converter("pytorch_to_onnx", "pytorch", ("torch", "onnxscript")),
+    ".pte": Converter("pytorch_to_executorch", "executorch", ("torch", "executorch")),
 }
+_FROM_CHECKPOINT = Converter("checkpoint_to_onnx", "pytorch", ())
 
 
 def targets_of(model: Path) -> list[str]:
@@ -55,85 +60,72 @@ def converted(
 ) -> Path:
     """In the cache, with any weights file beside it. `python` is where the last converter lives."""
     check_target(model, suffix)
-    key = f"{sha256(onnx_file.with_weights(model))} {shapes}"
-    if model.suffix.lower() in PYTORCH_SUFFIXES:
-        if suffix not in _FROM_PYTORCH:
-            return converted(converted(model, ".onnx", shapes, size=size), suffix, {}, python)
-        converter, runtime = _FROM_PYTORCH[suffix]
-        return cached(
-            f"{key} {size}",
-            model,
-            suffix,
-            converter,
-            interpreter_for(runtime, python),
-            inputs=list(shapes.items()),
-            size=size,
-        )
-    if (found := _place(key, suffix)).is_file():
-        return found
+    is_pytorch = model.suffix.lower() in PYTORCH_SUFFIXES
+    if is_pytorch and suffix not in _FROM_PYTORCH:
+        return converted(converted(model, ".onnx", shapes, size=size), suffix, {}, python)
+    converter = (_FROM_PYTORCH if is_pytorch else _FROM_ONNX)[suffix]
+    python = interpreter_for(converter.runtime, python)
+    size = size if is_pytorch else None
+    builds = builds_in(python, converter.modules)
+    entry = cache.Entry("converted", content_hash(model), shapes, size, converter, builds)
+    target = entry.hold() / f"model{suffix}"
+    if target.is_file():
+        return target
+    with entry.filling() as folder:
+        made = folder / target.name
+        if is_pytorch:
+            _run(converter, python, model, made, inputs=list(shapes.items()), size=size)
+        else:
+            _convert_onnx(converter, python, model, made, shapes)
+    return target
+
+
+def exported(checkpoint: Path, name: str) -> Path:
+    """Return the ONNX export of a downloaded checkpoint, whose folder is named by its commit.
+
+    Runs and specs refer to the export as their model, so a newer PyTorch does not replace it.
+    """
+    entry = cache.Entry("converted", checkpoint, name, _FROM_CHECKPOINT)
+    target = entry.hold() / f"{name}.onnx"
+    if not target.is_file():
+        with entry.filling() as folder:
+            python = interpreter_for(_FROM_CHECKPOINT.runtime)
+            _run(_FROM_CHECKPOINT, python, checkpoint, folder / target.name)
+    return target
+
+
+def _convert_onnx(
+    converter: Converter, python: str, model: Path, target: Path, shapes: dict[str, Shape]
+) -> None:
     with tempfile.TemporaryDirectory() as scratch:  # converters litter beside their input
         source = Path(scratch, "model.onnx")
         loaded = onnx_file.load(model, shapes)
-        if suffix == ".param":
+        if target.suffix == ".param":
             onnx_file.pool_strided_slices(loaded.graph)
         source.write_bytes(loaded.SerializeToString())
         inputs, outputs, metadata = onnx_file.describe(source)
-        ends: dict[str, Any] = {
-            side: [(one.name, one.shape) for one in tensors]
-            for side, tensors in (("inputs", inputs), ("outputs", outputs))
-        }
-        converter, runtime = _FROM_ONNX[suffix]
         try:
-            return cached(
-                key,
-                source,
-                suffix,
+            _run(
                 converter,
-                interpreter_for(runtime, python),
+                python,
+                source,
+                target,
                 metadata=metadata,
-                **ends,
+                inputs=[(tensor.name, tensor.shape) for tensor in inputs],
+                outputs=[(tensor.name, tensor.shape) for tensor in outputs],
             )
         except EdgeviewerError as error:
-            raise EdgeviewerError(
-                model if error.source == str(source) else error.source, error.cause, error.fix
-            ) from error
+            if error.source != str(source):
+                raise
+            raise EdgeviewerError(model, error.cause, error.fix) from error
 
 
-def _place(key: str, suffix: str, name: str = "model") -> Path:
-    return (
-        cache_folder()
-        / "converted"
-        / hashlib.sha256((key + suffix).encode()).hexdigest()[:32]
-        / f"{name}{suffix}"
-    )
-
-
-def cached(
-    key: str,
-    source: Path,
-    suffix: str,
-    converter: str,
-    python: str,
-    name: str = "model",
-    **options: Any,
-) -> Path:
-    if (target := _place(key, suffix, name)).is_file():
-        return target
-    with writing(target):
-        target.parents[1].mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(dir=target.parents[1], prefix="."))
-    try:
-        with Worker(in_python(python or sys.executable), source) as worker:
-            worker.ask(
-                "convert",
-                None,
-                converter=converter,
-                source=str(source),
-                target=str(scratch / target.name),
-                **options,
-            )
-        with suppress(OSError):  # another process got there first
-            scratch.rename(target.parent)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-    return target
+def _run(converter: Converter, python: str, source: Path, target: Path, **options: Any) -> None:
+    with Worker(in_python(python or sys.executable), source) as worker:
+        worker.ask(
+            "convert",
+            converter=converter.function,
+            source=str(source),
+            target=str(target),
+            **options,
+        )

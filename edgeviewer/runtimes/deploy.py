@@ -5,42 +5,40 @@ import tempfile
 import uuid
 import zipfile
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from edgeviewer.core.backend import Backend
 from edgeviewer.core.errors import EdgeviewerError, reading
-from edgeviewer.core.files import sha256
-from edgeviewer.runtimes import onnx_file
+from edgeviewer.core.files import absolute, sha256
 from edgeviewer.runtimes.links import Link, Ssh, link_to
+from edgeviewer.runtimes.model_files import files_of
 from edgeviewer.runtimes.native import Loading
-from edgeviewer.runtimes.registry import PARTNERS, RUNTIMES, Availability
+from edgeviewer.runtimes.registry import RUNTIMES, Availability
 from edgeviewer.runtimes.remote import LAUNCH, PACKAGE, Launch, RemoteSession, Worker
 
 
-def model_files(model: Path) -> list[Path]:
-    partner = model.with_suffix(PARTNERS.get(model.suffix.lower(), model.suffix))
-    return list(dict.fromkeys([*onnx_file.with_weights(model), *[partner] * partner.is_file()]))
-
-
 def _cached(link: Link, files: list[Path]) -> str:
-    """Where the first is on the device, with the others beside it."""
+    """Send what the device lacks, and return where the first file is there.
+
+    The others keep their places relative to it.
+    """
     folder = f"{link.scratch}/{sha256(files)[:32]}"
     for path in files:
-        remote, partial = (
-            shlex.quote(f"{folder}/{name}") for name in (path.name, uuid.uuid4().hex)
-        )
+        place = PurePosixPath(folder, *absolute(path).relative_to(absolute(files[0]).parent).parts)
+        remote = shlex.quote(str(place))
+        if "present" in link.run(f"test ! -f {remote} || echo present", "cannot be reached"):
+            continue
+        partial = shlex.quote(f"{folder}/{uuid.uuid4().hex}")
         with reading(path):
-            size, content = path.stat().st_size, path.open("rb")
+            size = path.stat().st_size
+            content = path.open("rb")
+        whole = f"test $(wc -c <{partial}) -eq {size}"  # a lost connection also ends cat
+        script = (
+            f"mkdir -p {shlex.quote(str(place.parent))} && cat >{partial} && {whole} "
+            f"&& mv {partial} {remote} || {{ rm -f {partial}; exit 1; }}"
+        )
         with content:
-            if "present" not in link.run(
-                f"test ! -f {remote} || echo present", "cannot be reached"
-            ):
-                whole = f"test $(wc -c <{partial}) -eq {size}"  # a lost connection also ends cat
-                script = (
-                    f"cat >{partial} && {whole} && mv {partial} {remote} "
-                    f"|| {{ rm -f {partial}; exit 1; }}"
-                )
-                link.run(f"mkdir -p {folder} && {script}", f"cannot take {path.name}", content)
+            link.run(script, f"cannot take {path.name}", content)
     return f"{folder}/{files[0].name}"
 
 
@@ -72,16 +70,14 @@ def backends_on(backend: Backend, names: list[str] | None = None) -> list[Availa
 
 def open_on_device(model: Path, backend: Backend, loading: Loading) -> RemoteSession:
     link, launch = _launch(backend)
-    files = model_files(model)
     there = replace(
         backend, libraries=tuple("./" + _cached(link, [Path(one)]) for one in backend.libraries)
     )
-    remote = _cached(link, files)
+    remote = _cached(link, files_of(model))
     try:
         session = RemoteSession(model, there, replace(loading, cache=""), launch, remote)
     except EdgeviewerError as error:
         source = model if error.source == remote else error.source
         raise type(error)(source, f"{error.cause}, on {link.title}", error.fix) from error
-    session.files = files
     session.used = replace(session.used, target=f"{link.title} ({link.facts})")
     return session

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,12 @@ from edgeviewer.core.documents import read_json
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import absolute, write_bytes
 from edgeviewer.core.places import data_folder
-from edgeviewer.runtimes.registry import Availability, local_availability, runtime_called
+from edgeviewer.runtimes.registry import (
+    Availability,
+    installed_builds,
+    local_availability,
+    runtime_called,
+)
 from edgeviewer.runtimes.remote import Worker, in_python
 
 _DEBIAN_PYTHON, _DEBIAN_ARMNN = "/usr/bin/python3", Path("/usr/lib/python3/dist-packages/pyarmnn")
@@ -46,7 +52,7 @@ def interpreter_for(runtime: str, asked: str = "") -> str:
 
 
 def availability(runtime: str, asked: str = "") -> Availability:
-    title, _, install, formats = runtime_called(runtime)
+    title, _, _, install, formats = runtime_called(runtime)
     if not (python := interpreter_for(runtime, asked)):
         return local_availability(runtime)
     try:
@@ -56,6 +62,14 @@ def availability(runtime: str, asked: str = "") -> Availability:
         return Availability(
             runtime, title, formats, False, reason=error.cause, install=install, python=python
         )
+
+
+def builds_in(python: str, modules: Sequence[str]) -> list[str]:
+    """Identify the modules that are installed in `python`, or in this one if that is empty."""
+    if not python:
+        return installed_builds(modules)
+    with Worker(in_python(python), python) as worker:
+        return list(worker.ask("builds", modules=modules)[0]["builds"])
 
 
 def use_interpreter(runtime: str, python: str) -> None:

@@ -29,7 +29,6 @@ class NcnnSession(NativeSession):
 
     def _load(self) -> None:
         weights = self.file.with_suffix(".bin")
-        self.files = [self.file, weights]
         if self.backend.precision in self.precisions(self.device):
             self.precision = str(self.backend.precision)
         self._net = net = ncnn.Net()

@@ -1,18 +1,58 @@
 """Reading and editing ONNX graphs. The onnx package is slow to import, so each use asks for it."""
 
+import mmap
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from edgeviewer.core.errors import EdgeviewerError, reading
+from edgeviewer.core.files import absolute
 from edgeviewer.runtimes.native import free_where_unset
 from edgeviewer.runtimes.session import Shape, TensorInfo, Tensors, blamed_on
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_LOCATION_KEY = b"\x0a\x08location"  # how protobuf spells the key of a tensor's external file
 
 
-def with_weights(model: Path) -> list[Path]:
-    beside = (model.with_name(model.name + end) for end in (".data", "_data"))
-    return [model, *(weights for weights in beside if weights.is_file())]
+def mentions(model: Path, spellings: Iterable[bytes]) -> bool:
+    """Search the file's bytes, which spares most models the import of onnx."""
+    with reading(model), model.open("rb") as file:
+        if not model.stat().st_size:
+            return False
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return any(content.find(spelling) >= 0 for spelling in spellings)
+
+
+def tensors_in(message: Any) -> Iterator[Any]:
+    """Yield every stored tensor, also those of attributes, subgraphs and functions."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type and field.message_type.name != "ValueInfoProto":
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from tensors_in(part)
+
+
+def external_weights(model: Path) -> list[Path]:
+    """Return the files in which the graph says that its weights are."""
+    if not mentions(model, [_LOCATION_KEY]):
+        return []
+    locations = {
+        entry.value
+        for tensor in tensors_in(load(model, weights=False))
+        if tensor.data_location == tensor.EXTERNAL
+        for entry in tensor.external_data
+        if entry.key == "location"
+    }
+    folder = absolute(model).parent
+    files = sorted({absolute(folder / location) for location in locations})
+    for path in files:
+        if not path.is_relative_to(folder):
+            cause = f"takes weights from {path}, outside its own folder"
+            raise EdgeviewerError(model, cause, "Export it again with its weights beside it.")
+    return files
 
 
 def load(model: Path, shapes: dict[str, Shape] | None = None, weights: bool = True) -> Any:

@@ -54,12 +54,18 @@ def layers_of(graph: Any) -> dict[str, list[str]]:
 
 class Quantiser:
     def __init__(
-        self, model: Path, variant: Variant, scratch: Path, shapes: dict[str, Any]
+        self,
+        model: Path,
+        variant: Variant,
+        scratch: Path,
+        shapes: dict[str, Any],
+        libraries: tuple[str, ...] = (),
     ) -> None:
         import onnx
 
         logging.disable(logging.WARNING)  # advice on pre-processing, which would rename tensors
         self._model, self._variant = model, variant
+        self._libraries = libraries
         self._source, self._ranges = scratch / "float.onnx", scratch / "ranges.json"
         loaded = onnx_file.load(model, shapes)
         if any(node.op_type in _QUANTISED for node in loaded.graph.node):
@@ -97,10 +103,10 @@ class Quantiser:
             return
         from onnxruntime.quantization import calibrate
 
-        self._build(scratch, [], feeds())
-        found = calibrate.load_tensors_data(self._ranges)
+        with self._explained():
+            found = self._extremes(feeds(), scratch)
         extremes = {name: (found[name].lowest.item(), found[name].highest.item()) for name in found}
-        session = open_session(self._source, Backend("onnxruntime"))
+        session = open_session(self._source, Backend("onnxruntime", libraries=self._libraries))
         for name, ends in narrowed(
             self._graph, extremes, map(session.intermediates, feeds())
         ).items():
@@ -111,13 +117,30 @@ class Quantiser:
             found[name] = calibrate.TensorData(lowest=low, highest=high)
         calibrate.save_tensors_data(found, self._ranges)
 
+    def _extremes(self, feeds: Iterator[Tensors], scratch: Path) -> Any:
+        """Run ONNX Runtime's calibrator. Left alone, it would open the model without libraries."""
+        import onnxruntime
+        from onnxruntime.quantization.calibrate import MinMaxCalibrater
+
+        calibrator = MinMaxCalibrater(self._source, augmented_model_path=str(scratch))
+        calibrator.augment_graph()
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        for library in self._libraries:
+            options.register_custom_ops_library(library)
+        calibrator.infer_session = onnxruntime.InferenceSession(
+            scratch, options, ["CPUExecutionProvider"]
+        )
+        calibrator.collect_data(_Reader(feeds))
+        return calibrator.compute_data()
+
     def build(self, target: Path, in_float: Collection[str]) -> None:
         """Nodes that belong to no layer, such as those that build a grid, stay in float."""
         chosen = {node for layer in self.layers.keys() - in_float for node in self.layers[layer]}
         excluded = [node.name for node in self._graph.node if node.name not in chosen]
-        self._build(target, excluded, iter(()))
+        self._build(target, excluded)
 
-    def _build(self, target: Path, excluded: list[str], feeds: Iterator[Tensors]) -> None:
+    def _build(self, target: Path, excluded: list[str]) -> None:
         import onnx
         from onnxruntime import quantization
         from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
@@ -141,7 +164,7 @@ class Quantiser:
             }
             if self._variant == "qnn":
                 config = get_qnn_qdq_config(
-                    self._source, _Reader(feeds), nodes_to_exclude=excluded, **options
+                    self._source, _Reader(iter(())), nodes_to_exclude=excluded, **options
                 )
                 options |= {
                     "op_types_to_quantize": sorted(config.op_types_to_quantize),
@@ -150,7 +173,7 @@ class Quantiser:
             quantization.quantize_static(
                 self._source,
                 target,
-                _Reader(feeds),
+                _Reader(iter(())),
                 nodes_to_exclude=excluded,
                 calibration_cache_path=self._ranges,
                 **options,

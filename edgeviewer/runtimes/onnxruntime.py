@@ -120,7 +120,6 @@ class OnnxRuntimeSession(NativeSession):
         self.inputs = [_describe(node) for node in self._session.get_inputs()]
         self.outputs = [_describe(node) for node in self._session.get_outputs()]
         self.metadata = dict(self._session.get_modelmeta().custom_metadata_map)
-        self.files = onnx_file.with_weights(self.file)
 
     def _note_where_it_runs(self) -> None:
         """A provider stays listed even when it takes none of the graph."""

@@ -8,25 +8,9 @@ import numpy as np
 
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import read_text
+from edgeviewer.runtimes.model_files import files_of
 from edgeviewer.runtimes.native import NativeSession, Request, mean_layers
 from edgeviewer.runtimes.session import Layer, TensorInfo, Tensors
-
-_PAIRS = ((".cfg", ".weights"), (".prototxt", ".caffemodel"))  # description and weights
-
-
-def _pair_of(model: Path) -> list[Path]:
-    for suffixes in _PAIRS:
-        if model.suffix.lower() in suffixes:
-            return [_sibling(model, suffix) for suffix in suffixes]
-    return [model]
-
-
-def _sibling(model: Path, suffix: str) -> Path:
-    if model.with_suffix(suffix).is_file():
-        return model.with_suffix(suffix)
-    if len(alone := list(model.parent.glob(f"*{suffix}"))) == 1:
-        return alone[0]
-    raise EdgeviewerError(model, f"needs its {suffix} file", f"Put {model.stem}{suffix} beside it.")
 
 
 def _stated_input(description: Path) -> TensorInfo:
@@ -60,8 +44,9 @@ class OpenCvSession(NativeSession):
         return net
 
     def _load(self) -> None:
-        self.files = self._pair = _pair_of(self.file)
-        if len(self.files) == 2 and not hasattr(cv2.dnn, "readNetFromDarknet"):
+        is_onnx = self.file.suffix.lower() == ".onnx"
+        self._pair = [self.file] if is_onnx else files_of(self.file)
+        if not is_onnx and not hasattr(cv2.dnn, "readNetFromDarknet"):
             fix = (
                 "Install opencv-python-headless 4 in another Python, and name it: "
                 "edgeviewer backends --use opencv=PYTHON"
@@ -71,7 +56,7 @@ class OpenCvSession(NativeSession):
             )
         cv2.setNumThreads(self.backend.threads or -1)
         self._spare = [self._net()]
-        self.inputs = list(self.loading.declared) or [_stated_input(self.files[0])]
+        self.inputs = list(self.loading.declared) or [_stated_input(self._pair[0])]
         self.outputs = [
             TensorInfo(name, (), "float32")
             for name in self._spare[0].getUnconnectedOutLayersNames()

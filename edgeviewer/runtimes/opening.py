@@ -1,6 +1,5 @@
 """From a file and a backend to a session: choosing the runtime, converting, and loading."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +8,16 @@ from typing import get_args
 import numpy as np
 from msgspec import structs
 
+from edgeviewer.core import cache
 from edgeviewer.core.backend import Backend, Precision
 from edgeviewer.core.errors import ConsentNeededError, EdgeviewerError, reading, writing
 from edgeviewer.core.files import sha256
-from edgeviewer.core.places import cache_folder
+from edgeviewer.core.processes import this_machine
 from edgeviewer.runtimes import conversion, onnx_file
 from edgeviewer.runtimes.deploy import backends_on, open_on_device
-from edgeviewer.runtimes.interpreters import availability, interpreter_for
+from edgeviewer.runtimes.interpreters import availability, builds_in, interpreter_for
 from edgeviewer.runtimes.links import link_to
+from edgeviewer.runtimes.model_files import content_hash
 from edgeviewer.runtimes.native import Loading
 from edgeviewer.runtimes.registry import (
     MODEL_SUFFIXES,
@@ -29,6 +30,7 @@ from edgeviewer.runtimes.remote import RemoteSession, in_python
 from edgeviewer.runtimes.runner import RunnerSession
 from edgeviewer.runtimes.runner_file import Runner, read_runner
 from edgeviewer.runtimes.session import Session, Shape
+from edgeviewer.runtimes.weight_types import weight_type
 
 
 def _format_for(model: Path, runtime: str) -> str | None:
@@ -107,6 +109,9 @@ def open_session(
     """
     with reading(model):
         model.open("rb").close()
+    for library in backend.libraries:
+        with reading(library):
+            Path(library).open("rb").close()
     if backend.runner:
         runner, metadata = runner_for(model, backend, shapes or {}, allow_code)
         native_runner = RunnerSession(model, runner, link_to(backend.target))
@@ -140,7 +145,7 @@ def open_session(
         title,
         shapes if path == model or backend.runtime == "ncnn" else {},
         tuple(declared),
-        _compile_cache(path, backend, shapes),
+        _compile_cache(path, backend, shapes, python),
     )
     try:
         session = (
@@ -156,18 +161,29 @@ def open_session(
         raise EdgeviewerError(
             model, f"was converted to {suffix}, but {error.cause}", error.fix
         ) from error
+    if loading.cache:
+        cache.trim()
     session.metadata = metadata | session.metadata
+    session.used = session.used.with_weights(weight_type(described))
     if path != model:
         session.conversions = [path]
-        session.model, session.files = model, onnx_file.with_weights(model)
+        session.model = model
     return session
 
 
-def _compile_cache(model: Path, backend: Backend, shapes: dict[str, Shape]) -> str:
-    if not backend.compile_cache:
+def _compile_cache(model: Path, backend: Backend, shapes: dict[str, Shape], python: str) -> str:
+    """Return the folder for this model's compiled form, or nothing if none is to be kept."""
+    if not backend.compile_cache or backend.target:
         return ""
-    key = f"{sha256(onnx_file.with_weights(model))} {backend.runtime} {backend.precision} {shapes}"
-    folder = cache_folder() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    return str(folder)
+    entry = cache.Entry(
+        "compiled",
+        content_hash(model),
+        shapes,
+        str(backend),
+        [sha256([Path(library)]) for library in backend.libraries],
+        builds_in(python, [RUNTIMES[backend.runtime].module]),
+        this_machine(),
+    )
+    with writing(entry.folder):
+        entry.folder.mkdir(parents=True, exist_ok=True)
+    return str(entry.hold())

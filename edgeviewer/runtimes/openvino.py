@@ -3,7 +3,7 @@ from typing import Any
 
 import openvino
 
-from edgeviewer.runtimes import onnx_file, tflite_file
+from edgeviewer.runtimes import tflite_file
 from edgeviewer.runtimes.native import NativeSession, Request, mean_layers
 from edgeviewer.runtimes.session import Layer, TensorInfo, Tensors
 
@@ -37,12 +37,6 @@ class OpenVinoSession(NativeSession):
             self._core.add_extension(library)
         self._graph = graph = self._core.read_model(self.file)
         suffix = self.file.suffix.lower()
-        weights = self.file.with_suffix(".bin")
-        self.files = (
-            [self.file, weights]
-            if suffix == ".xml" and weights.is_file()
-            else onnx_file.with_weights(self.file)
-        )
         if self.loading.shapes:
             graph.reshape(
                 {

@@ -11,6 +11,7 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import Any, NamedTuple, Self
 
+from edgeviewer.core import log
 from edgeviewer.core.backend import Backend, UsedBackend
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError, error_called
 from edgeviewer.core.processes import NO_WINDOW, last_words
@@ -116,6 +117,8 @@ class Worker:
                 f"lost the worker in {self._launch.place} ({how})",
                 self._launch.advice,
             ) from error
+        if "fault" in header:
+            raise log.own_fault(header["fault"])
         if "error" in header:
             raise error_called(*header["error"])
         return tuples(header), tensors
@@ -146,7 +149,6 @@ class RemoteSession(Session):
             about["metadata"],
             about["load_ns"],
         )
-        self.files = [model.with_name(name) for name in about["files"]]
 
     def _start(self) -> tuple[Worker, dict[str, Any]]:
         self._workers.append(worker := Worker(self._launch, self.model))

@@ -41,7 +41,6 @@ class RunnerSession(Session):
         super().__init__(model)
         self._runner, self._link = runner, link
         self.inputs, self.outputs, self.load_ns = list(runner.inputs), list(runner.outputs), 0
-        self.files = list(dict.fromkeys([model, runner_file.carried_files(runner)[0]]))
         self.used = used_by(runner, f"{link.title} ({link.facts})")
         self._waiting: list[tuple[Tensors, Future[Timed]]] = []
         self._turn = threading.Lock()

@@ -93,7 +93,6 @@ class Session(ABC):
 
     def __init__(self, model: Path) -> None:
         self.model = model
-        self.files = [model]  # with any weights kept beside it
         self.metadata: dict[str, str] = {}
         self.conversions: list[Path] = []  # the cached files that run in place of the model
         self.first_call_ns = 0

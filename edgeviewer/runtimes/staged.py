@@ -62,7 +62,6 @@ class StagedSession(Session):
         ]
         self.outputs = [replace(one, scale=0) for one in (*left, *stages[-1].session.outputs)]
         sessions = [stage.session for stage in stages]
-        self.files = [path for session in sessions for path in session.files]
         self.metadata = {
             key: value for session in sessions for key, value in session.metadata.items()
         }

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 from edgeviewer.core.backend import Backend
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.processes import peak_memory
-from edgeviewer.runtimes import converters, wire
+from edgeviewer.runtimes import converters, switch_telemetry_off, wire
 from edgeviewer.runtimes.native import Loading
-from edgeviewer.runtimes.registry import local_availability, session_class
+from edgeviewer.runtimes.registry import installed_builds, local_availability, session_class
 from edgeviewer.runtimes.session import Session, TensorInfo, Tensors, blamed_on
 
 Reply = tuple[dict[str, Any], Tensors]
@@ -29,6 +30,9 @@ class _Worker:
 
     def probe(self, feeds: Tensors, runtime: str) -> Reply:
         return asdict(local_availability(runtime)), {}
+
+    def builds(self, feeds: Tensors, modules: tuple[str, ...]) -> Reply:
+        return {"builds": installed_builds(modules)}, {}
 
     def convert(
         self, feeds: Tensors, converter: str, source: str, target: str, **options: Any
@@ -52,7 +56,6 @@ class _Worker:
             "outputs": list(map(asdict, session.outputs)),
             "used": asdict(session.used),
             "metadata": session.metadata,
-            "files": [path.name for path in session.files],
             "load_ns": session.load_ns,
         }, {}
 
@@ -72,6 +75,7 @@ class _Worker:
 
 
 def serve() -> None:
+    switch_telemetry_off()
     replies, worker = os.fdopen(os.dup(1), "wb"), _Worker()
     os.dup2(2, 1)  # runtimes print to standard output
     while True:
@@ -83,4 +87,6 @@ def serve() -> None:
             reply = getattr(worker, request.pop("do"))(feeds, **tuples(request))
         except EdgeviewerError as error:
             reply = {"error": (type(error).__name__, error.source, error.cause, error.fix)}, {}
+        except Exception:  # a runtime's own exceptions have become EdgeviewerErrors by now
+            reply = {"fault": traceback.format_exc()}, {}
         wire.send(replies, *reply)

@@ -87,6 +87,10 @@ class User:
     def banner(self):
         return self.window.banner.text.text() if self.window.banner.isVisible() else ""
 
+    @property
+    def outdated(self):
+        return self.window.outdated.text.text() if self.window.outdated.isVisible() else ""
+
     @staticmethod
     def rows(table):
         model = table.model()

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 
 from edgeviewer import DEMO_DATASET, DEMO_MODEL
 from edgeviewer.gui.setup_sheet import SetupSheet
-from edgeviewer.models.settings import read_settings
+from edgeviewer.models.spec_file import read_spec
 from support import models
 from support.files import write
 
@@ -34,7 +34,7 @@ def test_an_edit_changes_the_preview_and_is_saved_on_request(user, tmp_path):
     type_in(user, sheet.form.editors["width"], "384")
     assert len(list(tmp_path.iterdir())) == 1
     user.click(sheet.save)
-    assert read_settings(tmp_path / "m.onnx.edgeviewer.toml")["max_detections"] == 2
+    assert read_spec(tmp_path / "m.onnx.edgeviewer.toml").settings["max_detections"] == 2
     user.click(user.window.top_bar.run)
     assert len(user.state.evaluation.found.rows) == 2 * 36
 

@@ -395,12 +395,11 @@ def test_the_first_window_leaves_room_for_its_title_bar(new_user, qtbot):
 
 
 def test_results_of_another_model_are_named_as_such(viewing, tmp_path):
-    about = viewing.window.top_bar.about
-    assert about.text().startswith("yolov8")
+    assert not viewing.outdated
     viewing.drop(shutil.copy(DEMO_MODEL, tmp_path / "other.onnx"))
-    assert about.text() == "The results below are of conveyor.onnx"
+    assert viewing.outdated.startswith("The results below are of conveyor.onnx")
     viewing.click(viewing.window.top_bar.run)
-    assert about.text().startswith("yolov8")
+    assert not viewing.outdated
 
 
 def test_a_size_leads_to_its_objects(viewing):

@@ -1,0 +1,102 @@
+"""Why a run's figures should not be taken as the model's own."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeviewer.core.objects import Array, Detections, PerImage, Truth
+from edgeviewer.metrics import misreading
+from edgeviewer.metrics.accuracy import Accuracy
+from edgeviewer.metrics.changes import top_answers
+from edgeviewer.runs.run import ModelRecord, Run
+
+_NEAR_ZERO = 0.01
+_ENOUGH_OBJECTS = 20
+_SAMPLE_IMAGES = 300
+_LAYOUT_TITLES = {
+    "xyxy": "corners (x1, y1, x2, y2)",
+    "yxyx": "corners with y first (y1, x1, y2, x2)",
+    "cxcywh": "a centre and a size",
+}
+
+
+def doubt_about(run: Run, accuracy: Accuracy | None, scored_images: Array) -> str:
+    """Return the reason, or nothing if the figures can be trusted."""
+    if run.dataset.unread_labels:
+        return run.dataset.unread_labels
+    if not accuracy:
+        return ""
+    best = max(accuracy.metrics.get(name) or 0 for name in ("ap", "ap50", "top1"))
+    is_near_zero = best < _NEAR_ZERO and accuracy.objects.sum() >= _ENOUGH_OBJECTS
+    if run.info.model:
+        return _about_model(run, run.info.model, scored_images, is_near_zero)
+    return _about_predictions(run, scored_images, is_near_zero)
+
+
+def _about_model(run: Run, model: ModelRecord, scored_images: Array, is_near_zero: bool) -> str:
+    names = run.info.classes
+    present = np.unique(run.dataset.truth.rows.labels)
+    if len(present) and not np.isin(present, run.info.known_classes).any():
+        ours = ", ".join(names[label] for label in run.info.known_classes[:3])
+        theirs = ", ".join(names[label] for label in present[:3])
+        return (
+            f"The model's classes ({ours}…) match none of the dataset's ({theirs}…). "
+            "Map them in the set-up."
+        )
+    diagnosis = model.diagnosis
+    if is_near_zero and diagnosis and diagnosis.suggested_settings:
+        return "One of your settings looks wrong, so the near-zero figures are not the model's."
+    if is_near_zero or (diagnosis and diagnosis.verdict == "no-fit"):
+        return (
+            "No set-up that was tried fits, so the low figures may not be the model's. "
+            "Check its decoder and classes, and that it was trained for these images."
+        )
+    names_are_guessed = model.setup.source_of("labels") == "assumed"
+    if names_are_guessed and (landings := _landings(run, *_sample(run, scored_images))):
+        return (
+            f"The model names no classes, and the guessed names look wrong: {landings}. "
+            "Give its class names in their order (--labels)."
+        )
+    return ""
+
+
+def _about_predictions(run: Run, scored_images: Array, is_near_zero: bool) -> str:
+    found, truth = _sample(run, scored_images)
+    if landings := _landings(run, found, truth):
+        return (
+            f"The predictions seem to number their classes otherwise than the labels: {landings}. "
+            "Check whether they count from 0 or 1, or give their names in order (--labels)."
+        )
+    if layout := misreading.better_layout(found, truth):
+        return (
+            f"The predicted boxes fit the labels far better as {_LAYOUT_TITLES[layout]}. "
+            "Write them as x, y, width, height; for text files, state --box-layout."
+        )
+    if is_near_zero:
+        return (
+            "Hardly a prediction matches a label, so the near-zero figures may not be the "
+            "model's. Check that they are of these images, in pixels, with these classes."
+        )
+    return ""
+
+
+def _sample(run: Run, scored_images: Array) -> tuple[PerImage[Detections], PerImage[Truth]]:
+    """Take images from all over the dataset, which may be sorted by class."""
+    images = np.flatnonzero(scored_images)
+    chosen = np.zeros(len(scored_images), bool)
+    chosen[images[:: max(1, len(images) // _SAMPLE_IMAGES)]] = True
+    found = run.results.detections.where(chosen[run.results.detections.images])
+    truth = run.dataset.truth.where(chosen[run.dataset.truth.images])
+    if run.info.task == "detect":
+        return found, truth
+    answers = top_answers(found)
+    whole_images = np.tile([0.0, 0, 1, 1], (len(truth.rows), 1))
+    labels = PerImage(replace(truth.rows, boxes=whole_images), truth.images)
+    return answers.where(answers.rows.scores >= 0), labels
+
+
+def _landings(run: Run, found: PerImage[Detections], truth: PerImage[Truth]) -> str:
+    names = run.info.classes
+    return ", ".join(
+        f'"{names[landing.predicted]}" mostly lands on "{names[landing.actual]}"'
+        for landing in misreading.wrong_landings(found, truth)[:3]
+    )
