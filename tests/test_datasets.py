@@ -245,6 +245,7 @@ def test_damaged_files_give_a_dataset_or_a_message(tmp_path, name):
         "0;0,2;0,3;0,2;0,4",
         "0.0 2e-1 3e-1 2e-1 4e-1",
         "0 .2 .3 .2 .4 .97",
+        '"0","0.2","0.3","0.2","0.4"\n,,,,',
     ],
 )
 def test_yolo_separators(tmp_path, rows):
@@ -306,6 +307,7 @@ def test_class_names_stay_text(tmp_path):
         ("0 .2 .3 .2", "line 1 has 4 values"),
         ("\n0 .2 .3 x .4", "line 2.*not a number"),
         ("5 .2 .3 .2 .4", "class 5"),
+        ("#REF! .2 .3 .2 .4", "not a number"),
         ("0 20 15 20 20", "pixels"),
         ("0 .2".encode("utf-16"), "not UTF-8"),
     ],

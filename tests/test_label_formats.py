@@ -183,6 +183,7 @@ BOLTS = [("a.jpg", "bolt, M8"), ("b.jpg", "bolt, M6")]
         {"annotations.xml": cvat_tags(*BOLTS)},
         {f"{file[0]}.json": {"shapes": [], "flags": {name: True}} for file, name in BOLTS},
         {"list.csv": 'a.jpg,"bolt, M8"\nb.jpg,"bolt, M6"'},
+        {"e.csv": 'choice,image\n"bolt, M8",/upload/1/0a1b2c3d-a.jpg\n"bolt, M6",b.jpg'},
         {"list.txt": "a.jpg bolt, M8\nb.jpg\tbolt, M6"},
         {"list.csv": 'id,file,site,label\n1,a.jpg,x,"bolt, M8"\n2,b.jpg,y,"bolt, M6"'},
         {"_classes.csv": 'filename, "bolt, M6", "bolt, M8"\na.jpg, 0, 1\nb.jpg, 1, 0'},
@@ -315,3 +316,8 @@ def test_a_pixel_range_must_rise(tmp_path, stated):
 def test_pictures_of_unreadable_kinds_are_listed(tmp_path):
     files = {"cat/a.jpg": IMAGE, "cat/b.CR2": b"?", "dog/a.jpg": IMAGE, "owl/a.dcm": b"?"}
     assert kinds(opened(tmp_path, files)) == ["unsupported image"] * 2
+
+
+def test_a_box_after_a_wordnet_id_still_gives_a_class(tmp_path):
+    dataset = opened(tmp_path, {"a.jpg": IMAGE, "val.txt": "a.jpg\tn01443537\t0\t32\t44\t62"})
+    assert dataset.truth.rows.labels.tolist() == [1]

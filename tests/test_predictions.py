@@ -67,6 +67,7 @@ def test_perfect_predictions_in_any_form(tmp_path, form):
         ({"p": results(9, 1, 2)}, "other images than the dataset's"),
         ({"p": [{"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4]}]}, "score"),
         ({"p/a.txt": "0 .2 .3 .2 .4"}, r"a\.txt: line 1 .*save_conf"),
+        ({f"p/{run}/a.txt": "0 .2 .3 .2 .4 .9" for run in "xy"}, "both x/a and y/a"),
         ({"p/a.txt": "cat .9 10 5 30 25"}, "--box-layout"),
     ],
 )

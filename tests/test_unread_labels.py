@@ -25,6 +25,9 @@ UNKNOWN = [
     {"boxes.xml": "<dataset><image file='images/a.jpg'><box top='1'/></image></dataset>"},
     {"train.csv": 'image_id,bbox\na,"[1, 2, 3, 4]"\nb,"[1, 2, 3, 4]"'},
     {"faces.txt": "a.jpg\n1\n10 5 20 20 0 0\nb.jpg\n1\n10 5 20 20 0 0"},
+    {"annotations/clip.txt": "1,0,10,5,20,20,1,4,0,0\n2,0,10,5,20,20,1,4,0,0"},
+    {"boxes/a.txt": bytes(range(128, 256))},
+    {"instances.json": {"annotations": [{"image_id": 1, "bbox": [1, 2, 3, 4]}]}},
     {"train.tfrecord": b"\1\2"},
 ]
 STRAYS = {
@@ -35,6 +38,8 @@ STRAYS = {
     "shopping.txt": "Look at a.jpg and b.jpg again",
     "val.txt": "a.jpg\nb.jpg",
     "weights.txt": "0 .1 .2 .3 .4",
+    "label_map.json": {"0": "cat", "1": "dog", "2": "owl", "3": "bat"},
+    "notes.json": {"categories": [{"id": 0, "name": "cat"}]},
     "camera.json": {"exposure": 1},
     "instances.json": [{"image_id": "a.jpg", "category_id": 1, "bbox": [1, 2, 3, 4], "score": 1}],
     "annotations.json": [],

@@ -16,6 +16,8 @@ from edgeviewer.core import archives
 from edgeviewer.core.errors import EdgeviewerError, OutputExistsError, reading, writing
 
 MAX_FILE_BYTES = 2 << 30
+# A spreadsheet's errors, such as #N/A and #REF!, only look like comments.
+_SAYS_NOTHING = re.compile(r"[,;\s]*$|#(?!N/A|[A-Z/0]+[!?])")
 Content = bytes | memoryview | Iterator[bytes]
 
 # File names that are not valid UTF-8 reach Python as lone surrogates, which no JSON, SQLite or
@@ -122,9 +124,9 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that say something: stripped, without blanks and `#` comments."""
+    """Return the lines that say something: stripped, without empty rows and `#` comments."""
     lines = enumerate((line.strip() for line in text.splitlines()), 1)
-    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+    return [(number, line) for number, line in lines if not _SAYS_NOTHING.match(line)]
 
 
 def read_lines(path: Path) -> list[str]:

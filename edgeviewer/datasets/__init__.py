@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import absolute, storable
+from edgeviewer.core.files import absolute, is_file, storable
 from edgeviewer.datasets.assembly import assemble
 from edgeviewer.datasets.draft import Draft
 from edgeviewer.datasets.formats import WITHOUT_LABEL_FILES, Found, find_splits
@@ -72,5 +72,7 @@ def _unread_labels(draft: Draft, format_name: str, found: list[Found]) -> Edgevi
         if note.kind in _SKIPPED_SHAPES:
             fix = "Export boxes or polygons, or open the images' own folder."
             return EdgeviewerError(note.file, "has labels, but none that gives a box", fix)
+    if not any(map(is_file, draft.paths)):
+        return None  # the missing images explain it
     own = [each.split for each in found if each.format == format_name]
     return unread_labels(draft, own)

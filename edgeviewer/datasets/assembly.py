@@ -37,7 +37,7 @@ class _Measures(NamedTuple):
 def assemble(draft: Draft, format_name: str, splits: tuple[str, ...]) -> Dataset:
     if not draft.paths:
         raise EdgeviewerError(
-            draft.tree.source, "lists no labelled images", "Choose another split."
+            draft.tree.source, "lists no labelled images", "Label some, or choose another split."
         )
     if len(draft.bad_labels) == len(draft.paths):
         raise next(iter(draft.bad_labels.values()))

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from edgeviewer.core.errors import OutsideFileError
 from edgeviewer.core.files import exists
+from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.layouts import (
     folders_around,
     is_image_folder,
     is_label_folder,
     is_split_folder,
+    suffix_of,
 )
 from edgeviewer.datasets.listing import leads_back_up
 
@@ -33,7 +35,8 @@ class Boundary:
     def holds_file(self, path: Path) -> bool:
         """Judge an absolute path without `..`."""
         beside_labels = is_label_folder(self._folder.name) and path.parent == self._folder.parent
-        return beside_labels or self.holds_folder(path.parent)
+        is_image = suffix_of(path.name) in IMAGE_SUFFIXES
+        return (beside_labels and is_image) or self.holds_folder(path.parent)
 
     def holds_folder(self, folder: Path) -> bool:
         if folder not in self._judged:

@@ -42,8 +42,10 @@ def find(tree: Tree) -> Iterator[Split]:
 
 def _is_list(lines: list[str], tree: Tree) -> bool:
     rows = {line: row for line in lines if (row := _parse(line))}
-    if all(_BOXES.search(line, line.find(file) + len(file)) for line, (file, _) in rows.items()):
+    if all(_has_box(line, row) for line, row in rows.items()):
         return False
+    if re.match(r'"?(id|index)?"?[,;\t]', lines[0].lower()) and not any(map(_LINE.match, rows)):
+        return False  # the numbers before the names only count the rows
     if not tree.is_folder:
         return True
     # Prose that mentions an image has words before its name, and JSON has brackets after it.
@@ -52,6 +54,13 @@ def _is_list(lines: list[str], tree: Tree) -> bool:
         and not re.search(r"[\[{]", line)
         for line, (file, _) in rows.items()
     )
+
+
+def _has_box(line: str, row: Labelled) -> bool:
+    file, labels = row
+    # Tiny ImageNet adds a box to each class.
+    is_wordnet_id = any(label in classes.imagenet() for label in labels)
+    return not is_wordnet_id and bool(_BOXES.search(line, line.find(file) + len(file)))
 
 
 def _parse(line: str) -> Labelled | None:

@@ -71,17 +71,27 @@ def read_rows(path: Path) -> list[tuple[str, list[str]]]:
     rows = []
     for line_number, line in lines[layout.heading + 1 :]:
         cells = _cells(line, layout.separator)
-        if not any(cells):
-            continue
-        if layout.label == len(headings) - 1:  # further labels, or a name with a comma
-            cells[layout.label :] = [", ".join(filter(None, cells[layout.label :]))]
-        if any(cells[len(headings) :]) or len(cells) <= layout.image:
-            cause = f"line {line_number} has {len(cells)} values under {len(headings)} headings"
-            raise EdgeviewerError(path, cause, "Put quotes around a name that has a comma.")
-        if layout.label is None:
-            marks = zip(headings, cells, strict=False)
-            labels = [name for name, mark in marks if mark in ("1", "1.0")]
-        else:
-            labels = [cell for cell in cells[layout.label : layout.label + 1] if cell]
-        rows.append((cells[layout.image], labels))
+        if any(cells):
+            try:
+                rows.append(_labelled(cells, headings, layout))
+            except ValueError as error:
+                fix = "Give each image one line, with quotes around a name that has a comma."
+                raise EdgeviewerError(path, f"line {line_number} {error}", fix) from error
     return rows
+
+
+def _labelled(cells: list[str], headings: list[str], layout: _Layout) -> tuple[str, list[str]]:
+    if len(cells) <= layout.image or "." not in cells[layout.image]:
+        raise ValueError(f"has no image's name under {headings[layout.image]}")
+    if layout.label is None:
+        marks = zip(headings, cells, strict=False)
+        labels = [name for name, mark in marks if mark in ("1", "1.0")]
+    elif layout.label < len(headings) - 1:
+        if any(cells[len(headings) :]):
+            raise ValueError(f"has {len(cells)} values under {len(headings)} headings")
+        labels = cells[layout.label : layout.label + 1]
+    elif layout.separator == "," and any(cells[len(headings) :]) and not cells[-1].isdecimal():
+        labels = [", ".join(filter(None, cells[layout.label :]))]  # a name such as bolt, M8
+    else:
+        labels = cells[layout.label :]
+    return cells[layout.image], [label for label in labels if label]

@@ -24,6 +24,7 @@ from edgeviewer.datasets.tree import Tree
 
 _OTHER_TASKS = ("caption", "keypoint", "panoptic", "stuff", "image_info", "result", "pred")
 _KEYS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
+_SCORE = re.compile(r'"score"\s*:\s*0\.\d*[1-9]')  # a sign of predictions
 _KEYS_OF_OTHER_FORMATS = re.compile(r'"(shapes|coordinates|imagePath)"')
 
 
@@ -67,16 +68,17 @@ def find(tree: Tree) -> Iterator[Split]:
     for path in tree.paths(".json"):
         start = head(path)
         keyed = start.startswith("{") and bool(_KEYS.search(start))
-        if tree.is_folder and keyed and (is_output(path) or _labels_one_image(path, tree)):
+        if tree.is_folder and keyed and (is_output(path) or _lacks_images(path, start)):
             continue
         if keyed or _may_be_damaged(path, start, tree):
             other_task = any(word in path.name.lower() for word in _OTHER_TASKS)
-            doubt = int(other_task or not keyed)
+            doubt = int(other_task or not keyed or bool(_SCORE.search(start)))
             yield Split(tree.split_name(path), partial(_read, path), doubt, [path])
 
 
-def _labels_one_image(path: Path, tree: Tree) -> bool:
-    return tree.index.has(path.stem) and is_other_json(path, "images")
+def _lacks_images(path: Path, start: str) -> bool:
+    """Other files share COCO's keys, such as the notes.json in Label Studio's YOLO export."""
+    return '"images"' not in start and is_other_json(path, "images")
 
 
 def _may_be_damaged(path: Path, start: str, tree: Tree) -> bool:

@@ -31,6 +31,7 @@ def flag(text: str | None) -> bool:
 
 def tokens(line: str) -> list[str]:
     """Commas part the values, unless spaces or semicolons already do: then they are decimal."""
+    line = line.replace('"', "")
     parted = line.replace(";", " ").split()
     if len(parted) >= 5 or "," not in line:
         return [part.rstrip(",") for part in parted if part != ","]

@@ -11,7 +11,7 @@ from edgeviewer.core.files import is_file
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.boundary import consent_needed, joined, may_exist_outside
 from edgeviewer.datasets.image_index import Mention, likeness
-from edgeviewer.datasets.layouts import shared_end, suffix_of
+from edgeviewer.datasets.layouts import shared_end, suffix_of, without_upload_prefix
 from edgeviewer.datasets.tree import Tree
 
 
@@ -39,6 +39,8 @@ class ImageFinder:
     def find(self, image: int, names: Sequence[str], near: Path) -> str:
         """Return the path for the first findable of `names`. `image` is its index in the split."""
         written = tuple([name.strip().replace("\\", "/") for name in names if name.strip()])
+        if written and "upload/" in written[0]:  # in any of Label Studio's exports
+            written += (without_upload_prefix(written[0].rpartition("/")[2]),)
         for choice, name in enumerate(written):
             if path := self._locate(name, near):
                 self._found[image] = _Claim(written, near, choice)

@@ -18,15 +18,13 @@ from edgeviewer.datasets.label_studio_tasks import (
     is_export,
     read_tasks,
 )
+from edgeviewer.datasets.layouts import without_upload_prefix
 from edgeviewer.datasets.listing import head
 from edgeviewer.datasets.tree import Tree
 
 _LOCAL_FILE = re.compile(r"/data/local-files/?\?(?:.*&)?d=([^&]*)")
 _UPLOAD = re.compile(r"(?:^|/)(?:data/)?upload/(?:\d+/)?([^/]+)$")
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*/([^?]*)")
-_UPLOAD_PREFIX = re.compile(
-    r"^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8})[-_]"
-)
 
 Answered = list[tuple[str, Annotation]]  # each image's address, with the annotation that counts
 
@@ -66,7 +64,7 @@ def _names_for(address: str, as_uploaded: dict[str, str]) -> list[str]:
         return [unquote(local[1]), local[1]]
     if upload := _UPLOAD.search(address):
         name = unquote(upload[1])
-        original = _UPLOAD_PREFIX.sub("", name)
+        original = without_upload_prefix(name)
         return [name, original, as_uploaded.get(original, "")]
     if url := _URL.match(address):
         return [unquote(url[1]), url[1]]

@@ -12,6 +12,9 @@ _SPLIT_WORD = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])")
 _SPLIT_FOLDER = re.compile(rf"{_SPLIT}[-_]?(\d{{4}}|dev|set|images|imgs|data|labels)?")
 _LABEL_FOLDER = re.compile(r"annotations?|labels?|label_\d+|imagesets|main")
 _IMAGE_FOLDER = re.compile(r"images?|image_\d+|jpegimages|imgs?|data")
+_UPLOAD_PREFIX = re.compile(
+    r"^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8})[-_]"
+)
 _NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels", "synsets.txt", "synset_words.txt")
 _DEEPEST_PART = 3  # as in annotations/val/camera_1
 
@@ -35,6 +38,11 @@ def image_key(name: str) -> str:
     stem = stem_of(name) if suffix_of(name) in IMAGE_SUFFIXES else name
     # macOS stores an accent apart from its letter.
     return unicodedata.normalize("NFC", stem).casefold()
+
+
+def without_upload_prefix(name: str) -> str:
+    """Return the name that a file had before it was uploaded to Label Studio."""
+    return _UPLOAD_PREFIX.sub("", name)
 
 
 def is_hidden_folder(name: str) -> bool:

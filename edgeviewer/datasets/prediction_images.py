@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from functools import cached_property
+from pathlib import Path
 
 from edgeviewer.core.dataset import Dataset
+from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.datasets.layouts import image_key, shared_end, stem_of
 
 UNKNOWN = -1
@@ -43,6 +45,27 @@ class ImageLookup:
             ranks.append((shared, shared == len(own_folders), is_exact))
         best = max(ranks)
         return candidates[ranks.index(best)] if ranks.count(best) == 1 else UNKNOWN
+
+    def by_names(self, names: list[str], source: Path) -> dict[str, int]:
+        """Look up many names. Of those that lead to one image, only the best fit keeps it."""
+        found = {name: self.by_name(name) for name in names}
+        rivals = defaultdict(list)
+        for name, index in found.items():
+            rivals[index].append(name)
+        for index, namesakes in rivals.items():
+            if index != UNKNOWN and len(namesakes) > 1:
+                fits = {name: self._fit(name, index) for name in namesakes}
+                best, second, *_ = sorted(namesakes, key=fits.__getitem__, reverse=True)
+                if fits[best] == fits[second]:
+                    cause = f"has both {best} and {second} for {self._dataset.files[index]}"
+                    raise EdgeviewerError(source, cause, "Give one model's predictions at a time.")
+                found |= {name: UNKNOWN for name in namesakes if name != best}
+        return found
+
+    def _fit(self, written: str, index: int) -> tuple[int, bool]:
+        *folders, name = written.replace("\\", "/").split("/")
+        path = self._dataset.path(index)
+        return shared_end(folders, path.parent.parts), name in (path.name, path.stem)
 
     def by_ids(self, ids: list[str]) -> tuple[dict[str, int], str]:
         """Read all ids as the dataset's, or all as its files' names; then remark on the choice."""

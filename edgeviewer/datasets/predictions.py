@@ -130,9 +130,8 @@ class _Reader:
         by_id, remark = self._lookup.by_ids([image_id for name, image_id in pairs if not name])
         if remark:
             self._note("image ids", remark)
-        found = [
-            self._lookup.by_name(name) if name else by_id[image_id] for name, image_id in pairs
-        ]
+        by_name = self._lookup.by_names([name for name in names if name], self.path)
+        found = [by_name[name] if name else by_id[image_id] for name, image_id in pairs]
         self._report_unknown_images([name or image_id for name, image_id in pairs], found)
         return mentions.as_numbers(found)
 
@@ -177,7 +176,7 @@ class _Reader:
     def read_text_files(self, box_layout: BoxLayout | None) -> Predictions:
         rows = read_rows(self.path)
         stems = _Column(rows.stems)
-        found = [self._lookup.by_name(stem) for stem in stems.distinct]
+        found = list(self._lookup.by_names(list(stems.distinct), self.path).values())
         self._report_unknown_images(list(stems.distinct), found)
         images = stems.as_numbers(found)
         boxes, scores = boxes_and_scores(rows, images, self.dataset.sizes, box_layout)

@@ -4,13 +4,21 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import numbered_lines, read_text
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.folders import mask_folder
-from edgeviewer.datasets.layouts import image_key, is_name_file, stem_of, suffix_of
+from edgeviewer.datasets.layouts import (
+    image_key,
+    is_label_folder,
+    is_name_file,
+    stem_of,
+    suffix_of,
+    without_upload_prefix,
+)
 from edgeviewer.datasets.listing import head, only
 from edgeviewer.datasets.strays import is_document, is_output
 
@@ -43,11 +51,11 @@ def unread_labels(draft: Draft, understood: Collection[Split]) -> EdgeviewerErro
     files = {source for split in understood for source in split.sources}
     folders = {(source, split.per_image) for split in understood for source in split.sources}
     candidates = [
-        (folder, [name for name in names if not files or folder / name not in files])
+        (folder, [name for name in names if folder / name not in files])
         for folder, names in tree.by_folder(*TEXT_SUFFIXES, *BINARY_SUFFIXES)
         if (folder, suffix_of(names[0])) not in folders
     ]
-    keys = {image_key(path.rpartition(os.sep)[2]) for path in draft.paths if candidates}
+    keys = {image_key(path.rpartition(os.sep)[2]) for path in draft.paths}
     for folder, names in candidates:
         paired = [folder / name for name in names if _pairs(name, keys)]
         if example := _per_image_example(paired, _images_meant(folder, draft)):
@@ -80,6 +88,8 @@ def _per_image_example(paired: list[Path], image_count: int) -> Path | None:
     """Return a file that holds labels. A caption or two among many images are none."""
     is_common = len(paired) > 1 and 2 * len(paired) >= image_count
     for path in paired[:_FILES_TO_TRY]:
+        if _reading_error(path):
+            return path
         start = head(path, 4000)
         if not start or is_output(path):
             continue
@@ -101,19 +111,32 @@ def _describes_images(path: Path, keys: set[str]) -> str:
     named = set(_named_images(text, suffix)) & keys
     if named and 2 * len(named) >= min(len(keys), 6):
         return "names the dataset's images"
-    is_structured = suffix in (".json", ".xml", ".csv") and not is_name_file(path.name)
-    if is_structured and re.search("annot", path.name.lower()) and text:
+    if not text or is_name_file(path.name):
+        return ""
+    is_placed_so = is_label_folder(path.parent.name) or path.parent.name.lower() == "gt"
+    has_boxes = len(re.findall(r"\d+", text[:4000])) >= 4 and not _is_bare_list(text)
+    is_annotations = suffix != ".txt" and ("annot" in path.name.lower() or '"bbox"' in text)
+    if is_annotations or (has_boxes and (is_named_so or is_placed_so) and not _is_map(path)):
         return "seems to hold labels"
     return ""
+
+
+def _is_map(path: Path) -> bool:
+    """Say whether this is a table of the classes, such as label_map.json."""
+    return bool(re.search(r"map|names|colou?rs|2id|id2|^labels?\.json", path.name.lower()))
+
+
+def _is_bare_list(text: str) -> bool:
+    """Say whether each line is only the name of an image or a class."""
+    lines = (line for _, line in numbered_lines(text))
+    return all(suffix_of(line) in IMAGE_SUFFIXES or len(_NAME.findall(line)) < 2 for line in lines)
 
 
 def _named_images(text: str, suffix: str) -> Iterator[str]:
     """Yield the keys of what may be names of images, with more said about them."""
     if suffix in (".txt", ".csv", ".tsv"):
         lines = [line for _, line in numbered_lines(text)]
-        if all(suffix_of(line) in IMAGE_SUFFIXES or len(_NAME.findall(line)) < 2 for line in lines):
-            return  # a bare list of images or classes
-        if suffix == ".txt" and not _has_rows(lines):
+        if _is_bare_list(text) or (suffix == ".txt" and not _has_rows(lines)):
             return
         # A bare number elsewhere in a row is too easily an image's name by chance.
         for line in lines:
@@ -121,6 +144,7 @@ def _named_images(text: str, suffix: str) -> Iterator[str]:
     for name in (*_NAME.findall(text), *_CELL.findall(text)):
         if not re.fullmatch(r"[\d.]{1,5}|\w{1,3}", name):
             yield image_key(name.strip())
+            yield image_key(without_upload_prefix(unquote(name)))
 
 
 def _has_rows(lines: list[str]) -> bool:
@@ -129,13 +153,22 @@ def _has_rows(lines: list[str]) -> bool:
     return numbers >= len(lines)
 
 
-def _explained(path: Path, reason: str) -> EdgeviewerError:
-    if suffix_of(path.name) in TEXT_SUFFIXES:
-        try:
+def _reading_error(path: Path) -> EdgeviewerError | None:
+    try:
+        if suffix_of(path.name) in TEXT_SUFFIXES:
             read_text(path)
-        except EdgeviewerError as error:
-            return EdgeviewerError(path, f"{reason}, but was not read: {error.cause}", error.fix)
+    except EdgeviewerError as error:
+        return error
+    return None
+
+
+def _explained(path: Path, reason: str) -> EdgeviewerError:
+    if error := _reading_error(path):
+        return EdgeviewerError(path, f"{reason}, but was not read: {error.cause}", error.fix)
     cause = f"{reason}, but is damaged or in no format that edgeviewer reads"
+    if suffix_of(path.name) == ".txt":
+        first_line = head(path, 80).partition("\n")[0].strip()
+        cause += f" (it starts with {first_line!r})"
     return EdgeviewerError(path, cause, f"{_CONVERT} {_IF_NO_LABELS}")
 
 
