@@ -12,8 +12,9 @@ from onnx import helper, numpy_helper
 import edgeviewer
 from edgeviewer.core.classes import COCO, imagenet, match_names, numbered, parse_names
 from edgeviewer.models.labels import class_pairs, map_classes, offset_for, says_nothing
-from edgeviewer.models.settings import format_setting, parse_setting, read_settings
+from edgeviewer.models.settings import format_setting, parse_setting
 from edgeviewer.models.spec import ModelSpec
+from edgeviewer.models.spec_file import read_spec
 
 COINS = ["1", "2", "5", "10", "20"]
 AS_TEXT = sorted(str(number) for number in range(12))
@@ -151,7 +152,7 @@ def test_names_survive_typing_and_saving(tmp_path):
         for name, value in settings.items():
             assert parse_setting(name, format_setting(name, value)) == {name: value}
         (tmp_path / "a.toml").write_text(tomli_w.dumps(settings), "utf-8")
-        assert read_settings(tmp_path / "a.toml") == settings
+        assert read_spec(tmp_path / "a.toml").settings == settings
 
 
 def brightness_classifier(path, count, names):

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from edgeviewer import DEMO_DATASET, EdgeviewerError, open_dataset
-from edgeviewer.datasets.footprint import Footprint, harm_of_writing
+from edgeviewer.datasets.footprint import Footprint
 from support.files import coco, objects_of, voc_xml, write, zipped
 from test_datasets import FORMATS, IMAGE, YOLO_ROWS
 
@@ -72,7 +72,7 @@ def test_an_output_is_refused_or_harmless(tmp_path, name):
         write(path.parent, {path.name: OUTPUTS[path.name]})
         assert contents(root) == before, path
         if path.name in RESULTS:
-            assert not harm_of_writing(open_dataset(root), path)
+            assert not Footprint(open_dataset(root)).harm_of_writing(path)
         path.unlink()
 
 
@@ -88,7 +88,7 @@ def test_no_file_of_a_dataset_is_replaced_by_any_spelling(tmp_path, name):
         soft.symlink_to(root / file)
         relative = Path(os.path.relpath(root / file))
         for path in (root / file, tmp_path / "linked" / file, relative, hard, soft):
-            assert harm_of_writing(dataset, path), (file, path)
+            assert Footprint(dataset).harm_of_writing(path), (file, path)
 
 
 @pytest.mark.parametrize(
@@ -105,17 +105,19 @@ def test_no_file_of_a_dataset_is_replaced_by_any_spelling(tmp_path, name):
 def test_a_part_protects_the_whole_even_after_moving(tmp_path, name, part):
     root = write(tmp_path / "set", DATASETS[name])
     dataset = open_dataset(root / part)
-    assert all(harm_of_writing(dataset, root / file) for file in DATASETS[name])
+    assert all(Footprint(dataset).harm_of_writing(root / file) for file in DATASETS[name])
     moved = root.rename(tmp_path / "moved")
     dataset = replace(dataset, root=moved / dataset.root.relative_to(root))
-    assert all(harm_of_writing(dataset, moved / file) for file in DATASETS[name])
+    assert all(Footprint(dataset).harm_of_writing(moved / file) for file in DATASETS[name])
 
 
 def test_a_zip_is_protected(tmp_path):
     path = zipped(write(tmp_path / "set", {"a.jpg": IMAGE, "a.xml": voc_xml()}), tmp_path / "s.zip")
     dataset = open_dataset(path)
-    assert harm_of_writing(dataset, path) and harm_of_writing(dataset, path / "new.html")
-    assert not harm_of_writing(dataset, tmp_path / "a.png")
+    assert Footprint(dataset).harm_of_writing(path) and Footprint(dataset).harm_of_writing(
+        path / "new.html"
+    )
+    assert not Footprint(dataset).harm_of_writing(tmp_path / "a.png")
 
 
 @pytest.mark.parametrize("opened", ["a.jpg", "coco", "coco/annotations.json"])
@@ -124,9 +126,9 @@ def test_pictures_may_go_beside_what_does_not_take_them_in(tmp_path, opened):
     dataset = open_dataset(write(tmp_path, files) / opened)
     pictures = [tmp_path / "a.png", tmp_path / "coco/sheet.png", tmp_path / "coco/pictures/a.png"]
     for path in pictures:
-        assert not harm_of_writing(dataset, path)
+        assert not Footprint(dataset).harm_of_writing(path)
         write(path.parent, {path.name: IMAGE})
-        assert not harm_of_writing(dataset, path)
+        assert not Footprint(dataset).harm_of_writing(path)
 
 
 def test_many_pictures_are_judged_quickly():

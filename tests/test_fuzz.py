@@ -11,7 +11,7 @@ import pytest
 
 import edgeviewer
 from edgeviewer import EdgeviewerError
-from edgeviewer.models.settings import read_settings
+from edgeviewer.models.spec_file import read_spec
 from edgeviewer.runtimes import wire
 from edgeviewer.runtimes.runner_file import read_runner
 from support.files import coco, voc_xml, write
@@ -59,7 +59,7 @@ def predictions(path):
         ("a.txt", "0 0.5 0.5 0.2 0.2\n1 0.3 0.3 0.1 0.1\n", dataset),
         ("a.csv", "filename,class,xmin,ymin,xmax,ymax\na.jpg,cat,1,2,30,40\n", dataset),
         ("found.json", json.dumps(RESULTS), predictions),
-        ("a.toml", (FIXTURES / "format-1.edgeviewer.toml").read_text(), read_settings),
+        ("a.toml", (FIXTURES / "format-1.edgeviewer.toml").read_text(), read_spec),
         (
             "a.toml",
             'program = "a"\ncommand = "b"\ntiming = "([0-9.]+) ms"\n'

@@ -9,7 +9,10 @@ import pytest
 
 import edgeviewer
 from edgeviewer import EdgeviewerError, open_dataset
+from edgeviewer.core.classes import VISDRONE
 from edgeviewer.jobs.opening import kind_of
+from edgeviewer.models.labels import class_pairs
+from edgeviewer.models.spec import ModelSpec
 from support.files import coco, objects_of, voc_xml, write
 
 IMAGE = (100, 50)
@@ -55,6 +58,14 @@ def test_a_prediction_on_what_is_ignored_is_not_false(tmp_path, file, rows, cate
 def test_visdrone_names_its_classes(tmp_path):
     dataset = opened(tmp_path, {"images/a.jpg": IMAGE, "annotations/a.txt": "10,5,20,20,1,4,0,0"})
     assert objects_of(dataset) == {"a.jpg": [("car", 10, 5, 30, 25)]}
+
+
+def test_other_classes_in_visdrones_format_follow_the_model():
+    def scored_as(*labels):
+        return [theirs for _, theirs in class_pairs(ModelSpec(labels=labels), VISDRONE)]
+
+    assert scored_as("bolt", "nut") == ["bolt", "nut"]
+    assert scored_as("bolt", "car") == [None, "car"]
 
 
 @pytest.mark.parametrize("part", ["", "training", "training/label_2"])

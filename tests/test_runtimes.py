@@ -258,16 +258,16 @@ def test_a_missing_runtime_says_how_to_install_it(monkeypatch):
     )
 
 
-def test_telemetry_is_off_before_any_runtime_is_imported():
-    script = (
-        "import os, sys, edgeviewer.runtimes.opening; "
-        "print(*(os.environ[k] for k in sys.argv[1:]), "
-        f"sys.modules.keys() & {set(RUNTIMES)})"
-    )
+def test_telemetry_is_off_before_a_runtime_is_imported(tmp_path):
+    """In the engine, where a package of the runtime's name tells what it finds."""
     switches = dict.fromkeys(("ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT"), "0")
-    assert (
-        subprocess.check_output(
-            [sys.executable, "-c", script, *switches], env=os.environ | switches, text=True
-        )
-        == "1 1 set()\n"
+    tell = f"import os; raise OSError(''.join(map(os.getenv, {list(switches)})))"
+    (tmp_path / "onnxruntime.py").write_text(tell)
+    done = cli(
+        "inspect",
+        DEMO_MODEL,
+        "--backend",
+        "onnxruntime",
+        env=os.environ | switches | {"PYTHONPATH": str(tmp_path)},
     )
+    assert "does not load (11)" in done.err

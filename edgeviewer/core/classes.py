@@ -28,6 +28,18 @@ VOC = tuple(
     "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike "  # noqa: SIM905
     "person pottedplant sheep sofa train tvmonitor".split()
 )
+VISDRONE = (
+    "pedestrian",
+    "people",
+    "bicycle",
+    "car",
+    "van",
+    "truck",
+    "tricycle",
+    "awning-tricycle",
+    "bus",
+    "motor",
+)
 
 _SYNONYMS = {
     "aeroplane": "airplane",

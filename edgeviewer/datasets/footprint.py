@@ -25,11 +25,6 @@ _BECOMES_IMAGE = "would become an image of the dataset"
 _BECOMES_LABELS = "would be taken for one of the dataset's label files"
 
 
-def harm_of_writing(dataset: Dataset, path: Path) -> str:
-    """Judge one output. For many, make one Footprint and ask it about each."""
-    return Footprint(dataset).harm_of_writing(path)
-
-
 class Footprint:
     """Judges many outputs against one dataset, whose files it looks at only once."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeviewer.core.boxes import BoxLayout, to_corners
+from edgeviewer.core.classes import VISDRONE
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import entries_in, numbered_lines
 from edgeviewer.core.objects import Array
@@ -74,7 +75,7 @@ def _parse_kitti(line: str) -> tuple[str, list[float]]:
 
 def _parse_visdrone(line: str) -> tuple[str, list[float]]:
     row = visdrone.parse_row(line)
-    name = ("ignored region", *visdrone.CLASSES, "others")[row.category]
+    name = ("ignored region", *VISDRONE, "others")[row.category]
     return name, [*row.box, row.score]
 
 

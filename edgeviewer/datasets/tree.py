@@ -22,8 +22,6 @@ from edgeviewer.datasets.layouts import (
 from edgeviewer.datasets.listing import Listing, head, list_files, only
 from edgeviewer.datasets.strays import is_document
 
-__all__ = ["LabelFolder", "Tree", "stem_of"]
-
 _FILES_TO_TRY = 200
 _ROWS_TO_TELL = 8
 

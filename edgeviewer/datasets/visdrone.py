@@ -3,24 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from edgeviewer.core.classes import VISDRONE
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.fields import Box, number, tokens
 from edgeviewer.datasets.per_image import folder_splits, mostly, text_files
 from edgeviewer.datasets.tree import LabelFolder, Tree
 
-# Their numbers count from 1. Number 0 is an ignored region, and 11 is "others".
-CLASSES = (
-    "pedestrian",
-    "people",
-    "bicycle",
-    "car",
-    "van",
-    "truck",
-    "tricycle",
-    "awning-tricycle",
-    "bus",
-    "motor",
-)
+# Class numbers count from 1. Number 0 is an ignored region, and 11 is "others".
 _OTHERS = 11
 _VALUES = 8
 
@@ -65,7 +54,7 @@ def find(tree: Tree) -> Iterator[Split]:
 
 
 def _read(folders: list[LabelFolder], draft: Draft) -> None:
-    draft.classes = list(CLASSES)
+    draft.classes = list(VISDRONE)
     for image, rows in text_files(folders, _parse_label, draft):
         for row in rows:
             if row.category in (0, _OTHERS):

@@ -33,6 +33,7 @@ class SavedStars(QObject):
         self._path: Path | None = None
         self._info: RunInfo | None = None
         self._unsaved: dict[_Place, _Edit] = {}
+        self._saving: dict[_Place, _Edit] = {}  # those of them that a task has taken
         self.notes: dict[int, str] = {}
 
     def open(self, run: Run) -> None:
@@ -59,7 +60,7 @@ class SavedStars(QObject):
         if self._tasks.is_running(self):
             return
         path = self._path
-        edits = dict(self._unsaved)
+        self._saving = edits = dict(self._unsaved)
 
         def work(watch: Watch) -> tuple[list[EdgeviewerError], dict[int, str]]:
             errors = _save(edits)
@@ -67,7 +68,7 @@ class SavedStars(QObject):
 
         def done(outcome: tuple[list[EdgeviewerError], dict[int, str]]) -> None:
             errors, stored = outcome
-            self._settle(edits)
+            self._settle()
             if path == self._path:
                 self._show(stored)
             for error in errors:
@@ -76,16 +77,17 @@ class SavedStars(QObject):
                 self.reload()
 
         def failed(error: Exception) -> None:
-            self._settle(edits)
+            self._settle()
             self.failed.emit(error)
 
         self._tasks.start(self, work, done, failed)
 
-    def _settle(self, saved: dict[_Place, _Edit]) -> None:
-        for place, edit in saved.items():
+    def _settle(self) -> None:
+        for place, edit in self._saving.items():
             newest = self._unsaved.pop(place)
             if newest is not edit:
                 self._unsaved[place] = newest._replace(seen=edit.wanted)
+        self._saving = {}
 
     def _show(self, stored: dict[int, str]) -> None:
         unsaved = {
@@ -100,7 +102,9 @@ class SavedStars(QObject):
 
     def close(self) -> None:
         """Save what is left. The window's tasks must have ended."""
-        for error in _save(self._unsaved):
+        errors = _save(self._saving)  # its task may or may not have got that far
+        self._settle()
+        for error in errors + _save(self._unsaved):
             log.write(str(error))
         self._unsaved = {}
 

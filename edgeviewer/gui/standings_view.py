@@ -14,12 +14,13 @@ from edgeviewer.gui.table import Cell, Column, Table
 from edgeviewer.gui.theme import Theme
 from edgeviewer.gui.widgets import frame, placeholder, row
 from edgeviewer.gui.workbench import Workbench
-from edgeviewer.jobs.standings import Standing, standings
+from edgeviewer.jobs.standings import Standing, basis_of, standings
+from edgeviewer.jobs.watch import Watch
 
 _COLUMNS = (
     Column("Model"),
     Column("Backend"),
-    Column("Images", 7, True),
+    Column("Classes", 7, True),
     Column("Threads", 7, True),
     Column("Accuracy", 9, True),
     Column("p50 ms", 8, True),
@@ -42,7 +43,7 @@ class StandingsView(QStackedWidget):
         content = row(self.table, self.plot, margins=(7, 3))
         content.setStretch(0, 3)
         content.setStretch(1, 2)
-        self.addWidget(placeholder("Runs on the open dataset are set side by side here."))
+        self.addWidget(placeholder("Runs on the same images and labels are set side by side here."))
         self.addWidget(frame(content))
         self.table.chosen.connect(
             lambda row: workbench.open_run(self._rows[self.table.order[row]].path)
@@ -64,29 +65,25 @@ class StandingsView(QStackedWidget):
             paths = [one.path for one in finished if one.dataset == evaluation.dataset.source.name][
                 :_MOST_RUNS
             ]
-            self._workbench.tasks.start(
-                self,
-                lambda watch: standings(paths, watch, skip_unreadable=True),
-                self._show,
-                self._state.fail,
-            )
 
-    def _show(self, found: list[Standing]) -> None:
+            def comparable(watch: Watch) -> list[Standing]:
+                """Figures of other images, labels or protocols do not belong on one axis."""
+                basis = basis_of(evaluation.run)
+                found = standings(paths, watch, skip_unreadable=True)
+                return [standing for standing in found if standing.basis == basis]
+
+            self._workbench.tasks.start(self, comparable, self._show, self._state.fail)
+
+    def _show(self, rows: list[Standing]) -> None:
         assert self._state.evaluation
         evaluation = self._state.evaluation
-        # Figures of other splits or protocols do not belong on one axis.
-        self._rows = rows = [
-            one
-            for one in found
-            if (one.dataset, one.protocol)
-            == (evaluation.dataset.name, evaluation.run.info.protocol)
-        ]
+        self._rows = rows
         self.setCurrentIndex(int(bool(rows)))
         cells: list[list[Cell | str]] = [
             [
                 Cell(storable(one.model), series_colour(i)),
                 one.backend,
-                f"{one.images:,}",
+                str(one.classes or "–"),
                 str(one.threads or "–"),
                 percent(one.accuracy),
                 milliseconds(one.p50_ms) if one.p50_ms else "–",
@@ -100,7 +97,7 @@ class StandingsView(QStackedWidget):
                 (
                     one.model,
                     one.backend,
-                    one.images,
+                    one.classes,
                     one.threads,
                     one.accuracy or 0,
                     one.p50_ms or 0,

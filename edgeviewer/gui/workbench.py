@@ -123,9 +123,14 @@ class Workbench(QObject):
             self.open_dataset(given.dataset, then)
         else:
             then()
+        self._open_model_of(given)
+
+    def _open_model_of(self, given: Given, allow_outside: bool = False) -> None:
         try:
-            if model := given.model_request(self.state.model):
+            if model := given.model_request(self.state.model, allow_outside):
                 self.open_model(model)
+        except OutsideFileError as error:
+            self.ask_to_read(error, lambda: self._open_model_of(given, allow_outside=True))
         except EdgeviewerError as error:
             self.state.fail(error)
 

@@ -15,7 +15,7 @@ from edgeviewer.core.files import Content, native, write_bytes
 from edgeviewer.core.images import encoded
 from edgeviewer.core.objects import Array, Detections, Mark, PerImage
 from edgeviewer.core.ranges import check_choice
-from edgeviewer.datasets.tree import stem_of
+from edgeviewer.datasets.layouts import stem_of
 from edgeviewer.jobs import crops, tables, timings
 from edgeviewer.jobs.outputs import Inputs, check_outputs
 from edgeviewer.jobs.report import report

@@ -10,6 +10,7 @@ from edgeviewer.jobs import engine
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.watch import Progress, Watch
 from edgeviewer.runtimes import conversion
+from edgeviewer.runtimes.model_files import files_of
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES, PARTNERS, PYTORCH_SUFFIXES
 from edgeviewer.runtimes.session import blamed_on
 
@@ -58,6 +59,11 @@ def _fetch(request: Path, channel: Channel) -> Path:
                 repository, allow_patterns=wanted, local_files_only=offline
             )
         )
+        if model.lower().endswith(".onnx"):  # only the graph knows where its weights are
+            weights = [path.relative_to(folder).as_posix() for path in files_of(folder / model)]
+            huggingface_hub.snapshot_download(
+                repository, allow_patterns=weights, local_files_only=offline
+            )
     if model:
         return folder / model
     channel.watch.report(Progress(f"Exporting {repository} to ONNX"))
@@ -77,15 +83,11 @@ def choose_files(address: str, files: list[str], named: str) -> tuple[str, list[
         )
     if model := named or next(iter(plain or (models if len(models) == 1 else [])), ""):
         path = PurePosixPath(model)
-        together = (
-            f"{model}.data",
-            f"{model}_data",
-            str(path.with_suffix(PARTNERS.get(path.suffix.lower(), path.suffix))),
-        )
+        partner = str(path.with_suffix(PARTNERS.get(path.suffix.lower(), path.suffix)))
         return model, [
             one
             for one in files
-            if one in (model, *together, *(str(path.with_name(name)) for name in _DESCRIPTIONS))
+            if one in (model, partner, *(str(path.with_name(name)) for name in _DESCRIPTIONS))
         ]
     if weights and "config.json" in files:
         return "", [*weights, *_DESCRIPTIONS]

@@ -16,8 +16,8 @@ from edgeviewer.datasets.predictions import looks_like_predictions
 from edgeviewer.datasets.video import VIDEO_SUFFIXES
 from edgeviewer.jobs import hub
 from edgeviewer.jobs.request import ModelRequest
-from edgeviewer.models.settings import read_settings
 from edgeviewer.models.spec import Settings
+from edgeviewer.models.spec_file import read_spec
 from edgeviewer.runs import file
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
 
@@ -58,17 +58,23 @@ class Given(NamedTuple):
     predictions: Path | None
     video: Path | None
 
-    def model_request(self, opened: ModelRequest | None) -> ModelRequest | None:
+    def model_request(
+        self, opened: ModelRequest | None, allow_outside: bool = False
+    ) -> ModelRequest | None:
         """Specs and scripts that come without a model apply to the one that is open."""
         stated: Settings = {"decoder": "script", "script": str(self.script)} if self.script else {}
+        sources: list[Path] = []
         for path in self.specs:
-            stated |= read_settings(path)
-        if self.model:
-            return ModelRequest(self.model, settings=stated)
-        if stated and not opened:
+            spec = read_spec(path, allow_outside)
+            stated |= spec.settings
+            sources += spec.files
+        if not self.model and not stated:
+            return None
+        model = ModelRequest(self.model) if self.model else opened
+        if not model:
             source = self.specs[-1] if self.specs else self.script
             raise EdgeviewerError(source, "describes a model", "Open the model with it.")
-        return replace(opened, settings=opened.settings | stated) if opened and stated else None
+        return replace(model.stating(stated), sources=(*model.sources, *sources))
 
 
 def sort_out(paths: list[Path]) -> Given:

@@ -1,18 +1,23 @@
 """Accuracy against latency, across saved runs."""
 
+import hashlib
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from edgeviewer.core import codec
 from edgeviewer.core.errors import EdgeviewerError, reading
 from edgeviewer.jobs.reopen import open_run
 from edgeviewer.jobs.watch import Watch
+from edgeviewer.runs.run import Run
 
 
 class Standing(NamedTuple):
-    """`accuracy` is the headline figure under `protocol`; None where there is none to trust."""
+    """`accuracy` is the headline figure under `protocol`; None where there is none to trust.
+
+    It is a mean over so many `classes`. Runs with one `basis` have the same images, labels and rule.
+    """
 
     path: Path
     model: str
@@ -23,14 +28,21 @@ class Standing(NamedTuple):
     protocol: str
     accuracy: float | None
     p50_ms: float | None
+    protocol_title: str
+    classes: int
+    basis: str
 
 
 def standings(paths: Iterable[Path], watch: Watch, skip_unreadable: bool = False) -> list[Standing]:
     found = []
     for path in paths:
         watch.check()
-        with suppress(*[EdgeviewerError] * skip_unreadable), reading(path):
-            found.append(_standing(path, path.stat().st_mtime_ns))
+        try:
+            with reading(path):
+                found.append(_standing(path, path.stat().st_mtime_ns))
+        except EdgeviewerError:
+            if not skip_unreadable:
+                raise
     return found
 
 
@@ -48,4 +60,14 @@ def _standing(path: Path, modified: int) -> Standing:
         run.protocol,
         accuracy.metrics[accuracy.headline] if accuracy else None,
         run.inference_p50_ms,
+        run.protocol_title,
+        int((accuracy.objects > 0).sum()) if accuracy else 0,
+        basis_of(run.run),
     )
+
+
+def basis_of(run: Run) -> str:
+    dataset = run.dataset
+    rule = (run.info.protocol, run.info.iou, run.info.max_detections)
+    described = codec.pack((dataset.files, dataset.classes, dataset.truth, rule))
+    return hashlib.sha256(described).hexdigest()[:12]

@@ -78,6 +78,7 @@ def metrics_csv(evaluation: Evaluation, label: int | None, threshold: float | No
         "scored_images": int(evaluation.scored_images.sum()),
         "covers": evaluation.coverage,
         "max_detections": evaluation.cap,
+        "classes_left_out": len(evaluation.classes_left_out),
         "doubt": spreadsheet_text(evaluation.doubt),
     }
     at_threshold = [] if threshold is None else ["threshold", "precision", "recall"]

@@ -51,11 +51,15 @@ def wrong_landings(found: PerImage[Detections], truth: PerImage[Truth]) -> list[
     return sorted(landings, key=lambda landing: -landing.objects)
 
 
+def locates_most(found: PerImage[Detections], truth: PerImage[Truth]) -> bool:
+    return 2 * len(_located(found, truth).found) > len(truth.rows)
+
+
 def better_layout(found: PerImage[Detections], truth: PerImage[Truth]) -> BoxLayout | None:
     """Return a layout in which the numbers read as xywh would land on twice as many objects."""
-    located = len(_located(found, truth).found)
-    if 2 * located > len(truth.rows):
+    if locates_most(found, truth):
         return None
+    located = len(_located(found, truth).found)
     written = to_xywh(found.rows.boxes)
     layouts: tuple[BoxLayout, ...] = ("xyxy", "cxcywh", "yxyx")
     for layout in layouts:

@@ -200,6 +200,10 @@ def map_classes(spec: ModelSpec, dataset_classes: Sequence[str]) -> ClassMapping
 
 def _dataset_names(spec: ModelSpec, dataset_classes: Sequence[str]) -> list[str]:
     """Return the dataset's names, with the model's in place of those that are only positions."""
+    is_visdrone = tuple(dataset_classes) == classes.VISDRONE
+    if is_visdrone and not spec.class_map and not classes.share_known(dataset_classes, spec.labels):
+        # Its files hold only numbers, so other classes may have been labelled in its format.
+        dataset_classes = [classes.numbered(index) for index in range(len(dataset_classes))]
     if not classes.are_numbered(dataset_classes):
         return list(dataset_classes)
     return class_numbers.named_after_model(dataset_classes, spec, _empty_slots(spec, ()))

@@ -3,7 +3,6 @@
 import difflib
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -103,9 +102,3 @@ def format_setting(name: str, value: Any) -> str:
     if isinstance(value, float):
         return f"1/{1 / value:.6g}" if name == "scale" and 0 < value < 0.5 else f"{value:.6g}"
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def read_settings(path: Path) -> Settings:
-    from edgeviewer.models.spec_file import read_spec
-
-    return read_spec(path).settings

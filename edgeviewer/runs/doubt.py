@@ -11,6 +11,7 @@ from edgeviewer.runs.run import ModelRecord, Run
 
 _NEAR_ZERO = 0.01
 _ENOUGH_OBJECTS = 20
+_ENOUGH_IMAGES = 20
 _SAMPLE_IMAGES = 300
 _LAYOUT_TITLES = {
     "xyxy": "corners (x1, y1, x2, y2)",
@@ -71,12 +72,32 @@ def _about_predictions(run: Run, scored_images: Array, is_near_zero: bool) -> st
             f"The predicted boxes fit the labels far better as {_LAYOUT_TITLES[layout]}. "
             "Write them as x, y, width, height; for text files, state --box-layout."
         )
+    if covered := _covers_only_a_part(run, scored_images, found, truth):
+        return (
+            f"The predictions cover only {covered} images with objects, and the others count as "
+            "missed. Score them against their own split, or predict every image."
+        )
     if is_near_zero:
         return (
             "Hardly a prediction matches a label, so the near-zero figures may not be the "
             "model's. Check that they are of these images, in pixels, with these classes."
         )
     return ""
+
+
+def _covers_only_a_part(
+    run: Run, scored_images: Array, found: PerImage[Detections], truth: PerImage[Truth]
+) -> str:
+    """Tell predictions that are good where there are any, and absent from most images."""
+    count = len(scored_images)
+    with_objects = scored_images & (np.bincount(run.dataset.truth.images, minlength=count) > 0)
+    predicted = np.bincount(run.results.detections.images, minlength=count) > 0
+    covered = int((with_objects & predicted).sum())
+    if with_objects.sum() - covered < max(_ENOUGH_IMAGES, covered):
+        return ""
+    if not misreading.locates_most(found, truth.where(predicted[truth.images])):
+        return ""
+    return f"{covered:,} of the {int(with_objects.sum()):,}"
 
 
 def _sample(run: Run, scored_images: Array) -> tuple[PerImage[Detections], PerImage[Truth]]:

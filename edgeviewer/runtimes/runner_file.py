@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from edgeviewer.core.documents import read_toml
 from edgeviewer.core.errors import EdgeviewerError, RuntimeLostError
+from edgeviewer.runtimes.model_files import files_of
 from edgeviewer.runtimes.session import TensorInfo, Tensors
 
 LIST, OUTPUTS = "input_list.txt", "outputs"
@@ -98,7 +99,9 @@ def _names(template: str, tensors: tuple[TensorInfo, ...], sample: int) -> list[
 
 
 def carried_files(runner: Runner) -> list[Path]:
-    files = [Path(one) for one in dict.fromkeys((runner.model, runner.program, *runner.files))]
+    model = Path(runner.model)
+    model_files = files_of(model) if model.is_file() else [model]
+    files = list(dict.fromkeys([*model_files, Path(runner.program), *map(Path, runner.files)]))
     for path in files:
         if not path.is_file():
             raise EdgeviewerError(path, "is missing", "Correct the runner's file.")

@@ -9,12 +9,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 
-def pycocotools(truth, results):
+def pycocotools(truth, results, cap=100):
     with contextlib.redirect_stdout(io.StringIO()):
         labelled = COCO()
         labelled.dataset = {"info": {}} | copy.deepcopy(truth)
         labelled.createIndex()
         evaluator = COCOeval(labelled, labelled.loadRes(copy.deepcopy(results)), "bbox")
+        evaluator.params.maxDets = [min(1, cap), min(10, cap), cap]
         evaluator.evaluate()
         evaluator.accumulate()
         evaluator.summarize()

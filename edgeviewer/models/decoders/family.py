@@ -1,5 +1,6 @@
 """What a model family consists of, and what it is shown when asked to recognise a model."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,7 +48,9 @@ class Probe(NamedTuple):
         tensors = (
             frame[name].swapaxes(-1, -2) if transposed else frame[name] for frame in self.frames
         )
-        return np.concatenate([one.reshape(-1, one.shape[-1]) for one in tensors])
+        return np.concatenate(
+            [tensor.reshape(math.prod(tensor.shape[:-1]), tensor.shape[-1]) for tensor in tensors]
+        )
 
     def describe(self, *names: str) -> str:
         return ", ".join(f"{name} {list(self.shapes[name])}" for name in names)

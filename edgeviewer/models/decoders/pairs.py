@@ -66,6 +66,8 @@ def _recognise(family: str, probe: Probe) -> Findings | None:
         return None
     tables = [_tables(frame, names) for frame in probe.frames]
     boxes, scores = (np.concatenate(column) for column in zip(*tables, strict=True))
+    if not boxes.size or not scores.size:
+        return None
     rows = len(tables[0][0])
     layout = next((one for one in priors.LAYOUTS if one.count(probe.size) == rows), None)
     kind, reason = _kind(boxes, scores, names, rows, layout is not None)

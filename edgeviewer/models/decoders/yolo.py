@@ -39,6 +39,7 @@ def _find_head(probe: Probe) -> _Head | None:
         for transposed, rows, columns in ((False, first, last), (True, last, first))
         if columns - extras >= 5
     ]
+    heads = [head for head in heads if len(head.rows)]
     return max(heads, key=lambda head: _likelihood(head, probe), default=None)
 
 
