@@ -1,7 +1,9 @@
 import io
 import json
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +11,10 @@ from onnx import helper
 
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError
-from edgeviewer.jobs.hub import choose_files
+from edgeviewer.jobs import hub
+from edgeviewer.jobs.engine import Channel
 from edgeviewer.runtimes import wire
-from support import models
+from support import copies, models
 from support.files import assert_same_detections, cli, require
 
 RUNTIME_OF = {".mnn": "mnn", ".xml": "openvino", ".param": "ncnn"}
@@ -144,7 +147,7 @@ def test_tensors_cross_the_wire_whole():
         (
             "a.md onnx/model.onnx onnx/model.onnx_data onnx/model_q4.onnx",
             "",
-            ("onnx/model.onnx", ["onnx/model.onnx", "onnx/model.onnx_data"]),
+            ("onnx/model.onnx", ["onnx/model.onnx"]),
         ),
         ("a.xml a.bin b.xml b.bin", "b.xml", ("b.xml", ["b.xml", "b.bin"])),
         (
@@ -164,7 +167,26 @@ def test_tensors_cross_the_wire_whole():
     ],
 )
 def test_only_what_is_needed_is_taken_from_a_hub(files, named, expected):
-    assert choose_files("hf://a/b", files.split(), named) == expected
+    assert hub.choose_files("hf://a/b", files.split(), named) == expected
+
+
+def test_the_weights_that_a_graph_names_are_taken_from_a_hub(tmp_path, monkeypatch):
+    client = pytest.importorskip("huggingface_hub")
+    remote, local = tmp_path / "remote", tmp_path / "local"
+    copies.with_external_weights(remote / "onnx/model.onnx", "weights/part.bin")
+    (remote / "onnx/unused.bin").write_bytes(b"not needed")
+    files = [path.relative_to(remote).as_posix() for path in copies.contents(remote)]
+
+    def download(repository, allow_patterns, local_files_only):
+        for name in allow_patterns:
+            (local / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(remote / name, local / name)
+        return local
+
+    monkeypatch.setattr(client, "list_repo_files", lambda repository: files)
+    monkeypatch.setattr(client, "snapshot_download", download)
+    model = hub._fetch(Path("hf://a/b"), Channel(io.BytesIO()))
+    assert set(copies.contents(local)) == {model, local / "onnx/weights/part.bin"}
 
 
 @pytest.mark.skipif(

@@ -16,7 +16,7 @@ from edgeviewer.runs.run import Run
 class Standing(NamedTuple):
     """`accuracy` is the headline figure under `protocol`; None where there is none to trust.
 
-    It is a mean over so many `classes`. Runs with one `basis` have the same images, labels and rule.
+    It is a mean over so many `classes`. Runs with one `basis` share images, labels and rule.
     """
 
     path: Path
