@@ -179,6 +179,15 @@ def brightness_classifier(path, count, names):
     return path
 
 
+def grey_levels(root, folders):
+    for output, folder in enumerate(folders):
+        (root / folder).mkdir(parents=True)
+        for copy in range(3):
+            image = np.full((16, 16, 3), 20 * output + copy, np.uint8)
+            cv2.imwrite(str(root / folder / f"{copy}.png"), image)
+    return root
+
+
 @pytest.mark.parametrize(
     ("names", "folders"),
     [
@@ -194,9 +203,15 @@ def brightness_classifier(path, count, names):
 )
 def test_a_perfect_classifier_scores_in_full(tmp_path, names, folders):
     model = brightness_classifier(tmp_path / "model.onnx", len(folders), names)
-    for output, folder in enumerate(folders):
-        (tmp_path / "set" / folder).mkdir(parents=True)
-        for copy in range(3):
-            image = np.full((16, 16, 3), 20 * output + copy, np.uint8)
-            cv2.imwrite(str(tmp_path / "set" / folder / f"{copy}.png"), image)
-    assert edgeviewer.run(model, tmp_path / "set", tmp_path / "a.evrun").metrics["top1"] == 1
+    assert edgeviewer.run(model, grey_levels(tmp_path / "set", folders)).metrics["top1"] == 1
+
+
+@pytest.mark.parametrize(("names", "folders"), [("234", "123"), ("012345", "12345")])
+def test_a_counter_that_is_one_out_is_not_renumbered(tmp_path, names, folders):
+    model = brightness_classifier(tmp_path / "model.onnx", len(names), names)
+    dataset = grey_levels(tmp_path / "set", folders)
+    run = edgeviewer.run(model, dataset)
+    assert run.metrics["top1"] == 0
+    assert "another class numbering" in run.doubt
+    fix = run.run.info.model.diagnosis.suggested_settings
+    assert edgeviewer.run(model, dataset, settings=fix).metrics["top1"] == 1

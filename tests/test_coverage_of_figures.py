@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Style
-from edgeviewer.metrics import latency
+from edgeviewer.core.objects import Detections, PerImage, Truth
+from edgeviewer.metrics import latency, misreading
 from support import copies, models, oracles
 from support.files import cli, coco, many_demo_images, require, write
 
@@ -80,6 +81,9 @@ def test_a_stated_threshold_is_honoured(demo_run, tmp_path):
         ("run --demo --backend opencv@f16 --precision bf16", "--precision: has no effect"),
         ("run --demo --iou nan", "not a finite number"),
         ("export RUN -o x.csv --against RUN", "not for a comparison"),
+        ("export RUN -o x.csv --mistakes", "--mistakes: has no effect"),
+        ("export RUN -o x.html --kind class", "--kind: has no effect"),
+        ("export RUN -o x.json --iou 0.9", "--iou: has no effect"),
         ("export RUN -o x.json --fill", "--fill: has no effect"),
         ("export RUN -o out --image belt_001.jpg --image typo.jpg", "typo.jpg: is not an image"),
     ],
@@ -212,6 +216,10 @@ MISREADINGS = {
         "cover only 5 of the 36",
         lambda box: {"image_id": box["image_id"] + 999 * (box["image_id"] > 5)},
     ),
+    "a job that died": (
+        "cover only 28 of the 36",
+        lambda box: {"image_id": box["image_id"] + 999 * (box["image_id"] > 28)},
+    ),
     "counted from 2": ("number their classes", lambda box: {"category_id": box["category_id"] + 1}),
     "corners": (
         "as corners",
@@ -254,6 +262,52 @@ def test_guessed_names_that_are_wrong_are_in_doubt(tmp_path):
     model = copies.nameless_model(tmp_path / "m.onnx")
     dataset = copies.dataset(tmp_path / "set", labels=swap_two)
     assert '"bolt" mostly lands on "washer"' in edgeviewer.run(model, dataset, diagnose=False).doubt
+
+
+def test_exchanged_names_are_in_doubt_and_correct_nothing(tmp_path):
+    names = [copies.NAMES[index] for index in (1, 0, 3, 2, 4, 5, 6, 7)]
+    run = edgeviewer.run(DEMO_MODEL, DEMO_DATASET, settings={"labels": names})
+    assert "exchanged class names" in run.doubt
+    assert run.run.info.model.diagnosis.having("changed") == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_weak_model_and_its_natural_gaps_are_not_in_doubt(seed):
+    random = np.random.default_rng(seed)
+    actual = random.choice(3, 300, p=(0.8, 0.1, 0.1))
+    favourite = np.where(random.random(300) < random.random(), 1, actual)
+    boxes = np.tile([0.0, 0, 1, 1], (300, 1))
+    found = PerImage(Detections(boxes, favourite, np.ones(300)), np.arange(300))
+    no = np.zeros(300, bool)
+    truth = PerImage(Truth(boxes, actual, np.ones(300), no, no), np.arange(300))
+    assert misreading.exchanged_classes(found, truth) == []
+    assert not misreading.stops_short(random.random(300) < random.uniform(0.3, 1))
+
+
+def test_a_report_of_one_class_keeps_the_figures_of_all_images(demo_run, tmp_path):
+    page = exported(demo_run, tmp_path / "x.html", "--class", "gear", "--threshold", "0.9")
+    assert "<b>AP 73.6</b>" in page
+    assert "pictures show gear" in page
+    page = exported(demo_run, tmp_path / "x.html", "--name", "belt_01")
+    assert ", 36 images" in page.partition("To repeat")[2]
+
+
+def test_exports_state_the_corrections_that_their_figures_need(tmp_path):
+    model = models.with_input_change(DEMO_MODEL, tmp_path / "m.onnx", swap=True)
+    run = edgeviewer.run(model, DEMO_DATASET)
+    assert exported(run, tmp_path / "x.csv")[0]["corrections"] == "Channel order: BGR"
+    assert "changed from RGB to BGR" in exported(run, tmp_path / "x.html")
+
+
+def test_a_comparison_says_when_the_images_differ(demo_run, tmp_path):
+    dataset = copies.dataset(tmp_path / "set", pixels=copies.grey)
+    dataset = edgeviewer.open_dataset(dataset, pixel_range=(0, 4095))
+    other = edgeviewer.run(DEMO_MODEL, dataset, diagnose=False)
+    caveats = " ".join(edgeviewer.compare(demo_run, other).caveats)
+    assert "36 of the images have the same name but other contents" in caveats
+    assert "deeper than eight bits" in caveats
+    assert "0 to 4095" in exported(other, tmp_path / "x.html")
+    assert edgeviewer.compare(demo_run, demo_run).caveats == []
 
 
 def test_labels_that_were_not_understood_fail_the_job(tmp_path):

@@ -15,7 +15,9 @@ _FORMAT_OF_SUFFIX = {".json": "coco", ".csv": "csv", ".html": "html"}
 _KINDS = ("class", "location", "both", "duplicate", "background", "missed")
 _DRAWING = ("colour_by", "truth", "predictions", "labels", "line_width", "text_size", "fill")
 _DRAWN_FORMATS = ("png", "bmp", "sheet", "html")
-_TABLES_OF_CLASSES = ("coco", "csv")
+_WITH_FIGURES = ("csv", "html")
+_WITHOUT_SCORING = ("coco", "timings", "stars")
+_ERROR_FILTERS = ("mistakes", "outcome", "kind")
 
 
 @subcommand
@@ -58,13 +60,13 @@ def export(run: Path, output: Path, **given: Any) -> Answer:
     from edgeviewer.runs.comparison import Comparison
 
     format_name: Any = given["format"] or _FORMAT_OF_SUFFIX.get(output.suffix.lower(), "png")
-    if format_name not in _DRAWN_FORMATS:
-        options.refuse(_DRAWING, f"on {format_name}, in which nothing is drawn")
+    _refuse_idle_options(format_name, given)
     evaluation = open_run(run, given["images"], *(given[name] for name in options.SCORING))
     label = evaluation.label_of(given["class_name"]) if given["class_name"] else None
     style = Style(label=label, **{name: given[name] for name in Style._fields if name in given})
-    # A class's own table needs all images, also those on which it is neither labelled nor found.
-    by_class = None if format_name in _TABLES_OF_CLASSES and not _picks_errors(given) else label
+    # A class's figures need all images, also those on which it is neither labelled nor found.
+    needs_all = format_name in (*_WITH_FIGURES, "coco") and not _picks_errors(given)
+    by_class = None if needs_all else label
     images, objects = _filtered(evaluation, by_class, format_name, given)
     subject: Evaluation | Compared = evaluation
     if given["against"]:
@@ -101,7 +103,16 @@ def export(run: Path, output: Path, **given: Any) -> Answer:
 
 
 def _picks_errors(given: options.Options) -> bool:
-    return bool(given["mistakes"] or given["outcome"] or given["kind"])
+    return any(given[name] for name in _ERROR_FILTERS)
+
+
+def _refuse_idle_options(format_name: str, given: options.Options) -> None:
+    if format_name not in _DRAWN_FORMATS:
+        options.refuse(_DRAWING, f"on {format_name}, in which nothing is drawn")
+    if format_name in _WITH_FIGURES:
+        options.refuse(_ERROR_FILTERS, f"on {format_name}, whose figures count right and wrong")
+    if format_name in _WITHOUT_SCORING and not _picks_errors(given):
+        options.refuse(options.SCORING, f"on {format_name}, in which nothing is scored")
 
 
 def _filtered(

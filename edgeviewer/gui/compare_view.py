@@ -56,7 +56,11 @@ class CompareView(QStackedWidget):
         self.addWidget(
             placeholder("Choose a second run under Compare to see what changed, object by object.")
         )
-        self.addWidget(frame(content))
+        self.basis = ShortLabel("muted")
+        self.basis.setContentsMargins(12, 2, 12, 2)
+        layout = column(content, self.basis)
+        layout.setStretch(0, 1)
+        self.addWidget(frame(layout))
         self.kinds.chosen.connect(lambda row: state.set_filter(change=_KINDS[row]))
         self.classes.chosen.connect(
             lambda row: state.set_filter(label=self._labels[self.classes.order[row]])
@@ -126,7 +130,10 @@ class CompareView(QStackedWidget):
         self.kinds.choose(_KINDS.index(wanted.change) if wanted.change in _KINDS else None)
         shown = [self._labels[index] for index in self.classes.order]
         self.classes.choose(shown.index(wanted.label) if wanted.label in shown else None)
-        agreement = f"{table.agreement:.1%} agreement on all images ({len(comparison.images):,})"
+        compared = len(comparison.images)
+        self.basis.setText(f"These figures cover all {compared:,} images, whatever the filter.")
+        self.basis.setVisible(len(selection.images) < compared)
+        agreement = f"{table.agreement:.1%} agreement on all images ({compared:,})"
         if comparison.accuracy and comparison.first.accuracy:
             overall, title = (
                 comparison.accuracy[0],

@@ -21,6 +21,7 @@ from edgeviewer.render.style import OUTCOME_COLOURS
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.filters import ImageFilter, cell_name
 
+_NO_RUN = "Run a model on a labelled dataset to see where it fails."
 _CONFUSION_COLUMNS = (Column("Labelled → predicted"), Column("", 5, True))
 
 
@@ -50,7 +51,8 @@ class ErrorsView(QStackedWidget):
         content = row(self.kinds, self.confusions, self._chart, margins=(7, 2), spacing=8)
         for position, share in enumerate((36, 27, 37)):
             content.setStretch(position, share)
-        self.addWidget(placeholder("Run a model on a labelled dataset to see where it fails."))
+        self.reason = placeholder(_NO_RUN)
+        self.addWidget(self.reason)
         self.basis = ShortLabel("muted")
         layout = column(content, row(self.basis, margins=(12, 2)))
         layout.setStretch(0, 1)
@@ -74,6 +76,8 @@ class ErrorsView(QStackedWidget):
     def _refresh(self) -> None:
         evaluation, wanted = self._state.evaluation, self._state.filter
         ready = evaluation and evaluation.accuracy and not evaluation.doubt
+        doubt = evaluation.doubt if evaluation else ""
+        self.reason.setText(doubt or _NO_RUN)
         self.setCurrentIndex(int(bool(ready)))
         if not (evaluation and ready and self.isVisible()):
             return

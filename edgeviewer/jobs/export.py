@@ -98,7 +98,7 @@ def export(
         content = crops.sheet(evaluation, objects or list(chosen), style, suffix, watch)
     elif format == "html":
         reported = _restricted(subject, within)
-        content = report(reported, style.threshold, lambda i: annotated(subject, i, style), watch)
+        content = report(reported, style, lambda i: annotated(subject, i, style), watch)
     elif format == "coco":
         found = _predictions(evaluation, within, objects, style.label, threshold)
         content = tables.coco_results(evaluation, found, watch)

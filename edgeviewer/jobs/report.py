@@ -18,6 +18,7 @@ from edgeviewer.jobs.watch import Watch
 from edgeviewer.metrics import latency
 from edgeviewer.metrics.accuracy import METRIC_TITLES, RECALLS
 from edgeviewer.metrics.findings import THRESHOLDS
+from edgeviewer.render.style import Style
 from edgeviewer.runs import file, filters
 from edgeviewer.runs.comparison import Comparison
 from edgeviewer.runs.evaluation import Evaluation
@@ -28,16 +29,18 @@ _WORST_IMAGES, _WIDEST, _CONFUSIONS = 8, 1280, 10
 
 def report(
     subject: Evaluation | Comparison,
-    threshold: float,
+    style: Style,
     annotated: Callable[[int], Array],
     watch: Watch,
 ) -> bytes:
     comparison = subject if isinstance(subject, Comparison) else None
     runs = subject.originals if isinstance(subject, Comparison) else (subject,)
     first = runs[0]
-    badness = (
-        comparison.damage(threshold) if comparison else filters.tally(first, threshold).mistakes
-    )
+    threshold = style.threshold
+    if comparison:
+        badness = comparison.damage(threshold, label=style.label)
+    else:
+        badness = filters.tally(first, threshold, style.label).mistakes
     worst = [int(i) for i in np.argsort(-badness, kind="stable")[:_WORST_IMAGES] if badness[i]]
     stars = file.read_stars(first.run.path) if first.run.path else {}
     stars = {image: note for image, note in stars.items() if first.within[image]}
@@ -69,6 +72,7 @@ def report(
         changes=comparison and comparison.changes(threshold),
         runs=[_about(run, threshold) for run in runs],
         threshold=threshold,
+        drawn_class=None if style.label is None else first.classes[style.label],
         titles=METRIC_TITLES,
         galleries={
             title: list(map(figure, images)) for title, images in galleries.items() if images

@@ -8,15 +8,16 @@ from edgeviewer.core import classes
 from edgeviewer.core.boxes import iou
 from edgeviewer.jobs.trials import BUDGET, Trials
 from edgeviewer.metrics.fit import Fit, lead
-from edgeviewer.models import variants
+from edgeviewer.models import class_numbers, variants
 from edgeviewer.models.decoders import family_of
-from edgeviewer.models.diagnosis import Check, Diagnosis, Verdict
+from edgeviewer.models.diagnosis import CHANNEL_ORDER, CLASS_NUMBERING, Check, Diagnosis, Verdict
 from edgeviewer.models.spec import Settings, Setup
 from edgeviewer.models.variants import Factor
 
 LABELLED_ROUNDS, UNLABELLED_ROUNDS = (6, 16, 32), (4, 8, 16)
 _POOR_FIT, _NO_FIT = 0.1, 0.03
 _ENOUGH_IMAGES = 8
+_STATED = ("file", "user")
 _CONTRADICTED_FROM = 0.8  # share of the resamples that prefer the set-up without a correction
 
 
@@ -154,7 +155,9 @@ class Search:
         beyond_noise = (
             images >= _ENOUGH_IMAGES and margin >= bar.margin and confidence >= bar.confidence
         )
+        beyond_noise = beyond_noise and not self._locates_less(factor, settings, images)
         wins = fit[0] >= _NO_FIT and (beyond_noise or _routs(fit, held, self._trials.labelled))
+        may_change = "user" not in sources and not self._could_hide_a_miscount(factor)
         if wins:
             # Later factors are judged with the mistake put right, even where we may only suggest
             # it.
@@ -171,9 +174,24 @@ class Search:
                 float(held[0]),
                 float(fit[0]),
                 images,
-                "kept" if not wins else "suggested" if "user" in sources else "changed",
+                "kept" if not wins else "changed" if may_change else "suggested",
             )
         )
+
+    def _locates_less(self, factor: Factor, settings: Settings, images: int) -> bool:
+        """Under wrong class names a wrong channel order gains, by making the model err."""
+        spec = self._setup.spec
+        if factor.name != CHANNEL_ORDER or spec.task != "detect" or not self._trials.labelled:
+            return False
+        held = self._trials.fit(spec, images, any_class=True)
+        other = self._trials.fit(spec.updated(settings), images, any_class=True)
+        return bool(lead(held, other).confidence >= _CONTRADICTED_FROM)
+
+    def _could_hide_a_miscount(self, factor: Factor) -> bool:
+        """Where classes are 1, 2, 3, a model that is always one out may simply be wrong."""
+        if factor.name != CLASS_NUMBERING or self._start.source_of("labels") not in _STATED:
+            return False
+        return class_numbers.share_a_scale(self._start.spec.labels, self._trials.classes)
 
     def _names_by_vote(self) -> dict[str, Settings]:
         """For a model without names or a standard class list: what its boxes keep landing on."""

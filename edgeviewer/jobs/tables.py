@@ -79,6 +79,7 @@ def metrics_csv(evaluation: Evaluation, label: int | None, threshold: float | No
         "covers": evaluation.coverage,
         "max_detections": evaluation.cap,
         "classes_left_out": len(evaluation.classes_left_out),
+        "corrections": _corrections(evaluation),
         "doubt": spreadsheet_text(evaluation.doubt),
     }
     at_threshold = [] if threshold is None else ["threshold", "precision", "recall"]
@@ -101,6 +102,13 @@ def metrics_csv(evaluation: Evaluation, label: int | None, threshold: float | No
             name = spreadsheet_text(evaluation.classes[present])
             write(name, present, int(accuracy.objects[present]), figures)
     return text.getvalue().encode()
+
+
+def _corrections(evaluation: Evaluation) -> str:
+    """Name what the diagnosis changed, as the figures hold only for a deployment that does so."""
+    model = evaluation.run.info.model
+    changed = model.diagnosis.having("changed") if model and model.diagnosis else []
+    return "; ".join(f"{check.factor}: {check.alternative}" for check in changed)
 
 
 def _precision_and_recall(objects: Objects, label: int | None, count: int) -> dict[str, object]:

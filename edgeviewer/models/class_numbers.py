@@ -14,6 +14,15 @@ def count_without_gaps(names: Sequence[str]) -> bool:
     return numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
+def share_a_scale(names: Sequence[str], dataset_classes: Sequence[str]) -> bool:
+    """Tell whether a model's names are consecutive numbers, some of which the dataset has too."""
+    if not names or not all(name.isdecimal() for name in names):
+        return False
+    numbers = set(map(int, names))
+    is_consecutive = max(numbers) - min(numbers) + 1 == len(numbers)
+    return is_consecutive and not set(names).isdisjoint(dataset_classes)
+
+
 def are_positions(numbered: Sequence[str], spec: ModelSpec) -> bool:
     """Tell whether the dataset's classes count through the model's list."""
     if not classes.are_numbered(numbered):

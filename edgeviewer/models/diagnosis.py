@@ -8,12 +8,13 @@ from edgeviewer.models.spec import Settings, Setup
 
 Verdict = Literal["fits", "no-fit", "inconclusive"]
 CLASS_NUMBERING = "Class numbering"
+CHANNEL_ORDER = "Channel order"
 
 
 class Check(Struct, frozen=True):
     """One factor: what it was, the best alternative, and the fit of each on `images` images.
 
-    An alternative that wins is `changed` to, or only `suggested` if the user stated that setting.
+    An alternative that wins is `changed` to, or only `suggested` where the user must decide.
     """
 
     factor: str

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 from edgeviewer.core.boxes import BoxLayout
 from edgeviewer.models import class_numbers, labels
 from edgeviewer.models.decoders.family import Family
-from edgeviewer.models.diagnosis import CLASS_NUMBERING
+from edgeviewer.models.diagnosis import CHANNEL_ORDER, CLASS_NUMBERING
 from edgeviewer.models.settings import format_setting
 from edgeviewer.models.spec import (
     VALUE_RANGES,
@@ -60,7 +60,7 @@ def channels(setup: Setup) -> Factor:
         if len(per_channel := getattr(spec, name)) >= 3 and setup.source_of(name) != "user":
             option[name] = (*per_channel[2::-1], *per_channel[3:])
     return _factor(
-        "Channel order", spec, lambda one: one.channels.upper(), [option] if swapped else []
+        CHANNEL_ORDER, spec, lambda one: one.channels.upper(), [option] if swapped else []
     )
 
 

@@ -7,6 +7,7 @@ from edgeviewer.core.objects import Array, Detections, PerImage, Truth
 from edgeviewer.metrics import misreading
 from edgeviewer.metrics.accuracy import Accuracy
 from edgeviewer.metrics.changes import top_answers
+from edgeviewer.models.diagnosis import CLASS_NUMBERING
 from edgeviewer.runs.run import ModelRecord, Run
 
 _NEAR_ZERO = 0.01
@@ -44,25 +45,37 @@ def _about_model(run: Run, model: ModelRecord, scored_images: Array, is_near_zer
             "Map them in the set-up."
         )
     diagnosis = model.diagnosis
-    if is_near_zero and diagnosis and diagnosis.suggested_settings:
+    suggested = diagnosis.having("suggested") if diagnosis else []
+    if any(check.factor == CLASS_NUMBERING for check in suggested):
+        return (
+            "The answers fit the labels far better under another class numbering. Either the "
+            "model is wrong or its classes are numbered otherwise; the set-up has the fix for that."
+        )
+    if is_near_zero and suggested:
         return "One of your settings looks wrong, so the near-zero figures are not the model's."
+    found, truth = _sample(run, scored_images)
+    if model.setup.source_of("labels") == "assumed":
+        if landings := _in_words(run, misreading.wrong_landings(found, truth)):
+            return (
+                f"The model names no classes, and the guessed names look wrong: {landings}. "
+                "Give its class names in their order (--labels)."
+            )
+    elif landings := _in_words(run, misreading.exchanged_classes(found, truth)):
+        return (
+            f"The model and the labels seem to have exchanged class names: {landings}. "
+            "Correct the labels, or give the model's names in their order (--labels)."
+        )
     if is_near_zero or (diagnosis and diagnosis.verdict == "no-fit"):
         return (
             "No set-up that was tried fits, so the low figures may not be the model's. "
             "Check its decoder and classes, and that it was trained for these images."
-        )
-    names_are_guessed = model.setup.source_of("labels") == "assumed"
-    if names_are_guessed and (landings := _landings(run, *_sample(run, scored_images))):
-        return (
-            f"The model names no classes, and the guessed names look wrong: {landings}. "
-            "Give its class names in their order (--labels)."
         )
     return ""
 
 
 def _about_predictions(run: Run, scored_images: Array, is_near_zero: bool) -> str:
     found, truth = _sample(run, scored_images)
-    if landings := _landings(run, found, truth):
+    if landings := _in_words(run, misreading.wrong_landings(found, truth)):
         return (
             f"The predictions seem to number their classes otherwise than the labels: {landings}. "
             "Check whether they count from 0 or 1, or give their names in order (--labels)."
@@ -88,12 +101,13 @@ def _about_predictions(run: Run, scored_images: Array, is_near_zero: bool) -> st
 def _covers_only_a_part(
     run: Run, scored_images: Array, found: PerImage[Detections], truth: PerImage[Truth]
 ) -> str:
-    """Tell predictions that are good where there are any, and absent from most images."""
+    """Tell predictions that are good where there are any, and absent from many images."""
     count = len(scored_images)
     with_objects = scored_images & (np.bincount(run.dataset.truth.images, minlength=count) > 0)
     predicted = np.bincount(run.results.detections.images, minlength=count) > 0
     covered = int((with_objects & predicted).sum())
-    if with_objects.sum() - covered < max(_ENOUGH_IMAGES, covered):
+    lacks_most = with_objects.sum() - covered >= max(_ENOUGH_IMAGES, covered)
+    if not lacks_most and not misreading.stops_short(predicted[with_objects]):
         return ""
     if not misreading.locates_most(found, truth.where(predicted[truth.images])):
         return ""
@@ -115,9 +129,9 @@ def _sample(run: Run, scored_images: Array) -> tuple[PerImage[Detections], PerIm
     return answers.where(answers.rows.scores >= 0), labels
 
 
-def _landings(run: Run, found: PerImage[Detections], truth: PerImage[Truth]) -> str:
+def _in_words(run: Run, landings: list[misreading.Landing]) -> str:
     names = run.info.classes
     return ", ".join(
         f'"{names[landing.predicted]}" mostly lands on "{names[landing.actual]}"'
-        for landing in misreading.wrong_landings(found, truth)[:3]
+        for landing in landings[:3]
     )

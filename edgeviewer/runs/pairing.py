@@ -9,6 +9,7 @@ from edgeviewer.core.classes import match_names
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.objects import Array, PerImage
 from edgeviewer.models.spec import PRE_PROCESSING
+from edgeviewer.runs import file
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.run import Results, Run
 
@@ -121,6 +122,7 @@ class Pairing:
         same_labels = np.array_equal(ours.rows.labels, self._labels[theirs.rows.labels])
         if not (same_labels and np.allclose(ours.rows.boxes, theirs.rows.boxes, atol=0.01)):
             found.append("Their labels differ; both are scored against the first run's.")
+        found += self._image_caveats()
         found += self._class_caveats()
         a, b = first.run.info.model, second.run.info.model
         if a and b:
@@ -139,6 +141,20 @@ class Pairing:
         for position, run in zip(("first", "second"), self.originals, strict=True):
             if run.doubt:
                 found.append(f"The {position} run's accuracy is in doubt. {run.doubt}")
+        return found
+
+    def _image_caveats(self) -> list[str]:
+        first, second = (evaluation.run for evaluation in self.originals)
+        theirs = np.flatnonzero(self._places >= 0)
+        ours = self._places[theirs]
+        found = []
+        if first.dataset.pixel_range != second.dataset.pixel_range:
+            found.append("Their range for images deeper than eight bits differs.")
+        if (first.dataset.turned[ours] != second.dataset.turned[theirs]).any():
+            found.append("They treat EXIF rotation differently.")
+        pairs = zip(_checksums(first, ours), _checksums(second, theirs), strict=True)
+        if changed := sum(None not in pair and pair[0] != pair[1] for pair in pairs):
+            found.append(f"{changed:,} of the images have the same name but other contents.")
         return found
 
     def _class_caveats(self) -> list[str]:
@@ -162,6 +178,11 @@ class Pairing:
             return True
         ours = (first.used.threads, first.batch, first.machine)
         return ours == (second.used.threads, second.batch, second.machine)
+
+
+def _checksums(run: Run, images: Array) -> list[int | None]:
+    recorded = file.read_checksums(run.path) if run.path and run.path.is_file() else {}
+    return [recorded.get(image) for image in images.tolist()]
 
 
 def _alike(first: Any, second: Any) -> bool:

@@ -131,6 +131,23 @@ def test_no_precision_is_shown_where_nothing_is_predicted(viewing):
     assert viewing.panels.errors._figures[0].text() == "Precision –"
 
 
+def test_a_comparison_says_that_it_covers_all_images(viewing, demo_run):
+    viewing.window.workbench.compare_with(demo_run.run.path)
+    viewing.wait()
+    view = viewing.panels.compare
+    assert view.basis.isHidden()
+    viewing.qtbot.keyClicks(viewing.panels.images.search, "belt_01")
+    viewing.wait()
+    assert not view.basis.isHidden()
+    assert "all 36 images" in view.basis.text()
+
+
+def test_the_errors_tab_gives_the_reason_for_a_doubt(user, tmp_path):
+    user.drop(DEMO_MODEL, copies.dataset(tmp_path / "set", labels=copies.ids_rotated))
+    user.click(user.window.top_bar.run)
+    assert "exchanged class names" in user.panels.errors.reason.text()
+
+
 def test_the_histogram_is_a_real_distribution(user, tmp_path):
     run = edgeviewer.run(
         DEMO_MODEL, many_demo_images(tmp_path / "s", 206), workers=2, diagnose=False
