@@ -10,9 +10,11 @@ import pytest
 
 from edgeviewer import EdgeviewerError
 from edgeviewer.datasets.video import Video
+from edgeviewer.datasets.video_containers import Container, examine_container
 
 FRAMES = 60
 KINDS = [("mp4", "mp4v"), ("avi", "MJPG"), ("avi", "XVID"), ("mkv", "mp4v"), ("mkv", "MJPG")]
+STREAMS = [("ts", "mp4v"), ("m2ts", "mp4v"), ("mpg", "PIM1"), ("vob", "mpg2"), ("wmv", "WMV2")]
 
 
 def write_video(path, codec):
@@ -95,3 +97,34 @@ def test_a_playlist_does_not_reach_the_network(tmp_path, name):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize(("suffix", "codec"), STREAMS)
+@pytest.mark.parametrize("is_noise", [False, True])
+def test_a_patch_in_a_run_of_packets_is_counted(tmp_path, suffix, codec, is_noise):
+    path = tmp_path / f"a.{suffix}"
+    data = write_video(path, codec)
+    assert read_to_end(Video(path)) == (FRAMES, 0)
+    with path.open("rb") as file:
+        assert examine_container(file) is Container.ESTIMATED
+    start = len(data) // 3
+    length = len(data) // 5
+    patch = random.Random(0).randbytes(length) if is_noise else bytes(length)
+    path.write_bytes(data[:start] + patch + data[start + length :])
+    count, lost = read_to_end(Video(path))
+    assert lost > 0
+    assert count + lost == pytest.approx(FRAMES, abs=2)
+
+
+def test_packets_that_a_transport_stream_dropped_are_missed(tmp_path):
+    path = tmp_path / "a.ts"
+    data = write_video(path, "mp4v")
+    path.write_bytes(data[: 188 * 100] + data[188 * 141 :])
+    count, lost = read_to_end(Video(path))
+    assert 0 < lost == FRAMES - count
+
+
+def test_joined_transport_streams_lose_nothing(tmp_path):
+    path = tmp_path / "a.ts"
+    path.write_bytes(write_video(path, "mp4v") * 2 + bytes(4096))
+    assert read_to_end(Video(path)) == (2 * FRAMES, 0)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import IO
 
+from edgeviewer.datasets import video_streams
+
 _SEGMENT = 0x18538067
 _CLUSTER = 0x1F43B675
 _CUES = 0x1C53BB6B
@@ -43,6 +45,12 @@ def examine_container(file: IO[bytes]) -> Container:
             _walk_avi(file, size)
         elif start.startswith(b"\x1a\x45\xdf\xa3"):
             _walk_matroska(file, size)
+        elif start.startswith(video_streams.PROGRAM_STREAM):
+            video_streams.walk_program_stream(file, size)
+        elif start == video_streams.ASF[:12]:
+            video_streams.walk_asf(file, size)
+        elif packet_size := video_streams.transport_packet_size(file):
+            video_streams.walk_transport_stream(file, packet_size)
     except (IndexError, ValueError, struct.error):
         return Container.BROKEN
     return Container.ESTIMATED
