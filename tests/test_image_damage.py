@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from edgeviewer import DEMO_DATASET, EdgeviewerError
+from edgeviewer.core.image_damage import DamagedError, check_loss
 from edgeviewer.core.images import read_image
 
 END = b"\xff\xd9"
@@ -178,3 +179,8 @@ def test_a_scrambled_header_gives_pixels_or_our_own_error(read, format):
         with suppress(EdgeviewerError):
             pixels = read(bytes(scrambled))
             assert (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
+
+
+def test_a_loss_just_above_the_allowance_does_not_read_as_within_it():
+    with pytest.raises(DamagedError, match=r"2\.1% of the picture is lost, and at most 2% may be"):
+        check_loss(0.0201)

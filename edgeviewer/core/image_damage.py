@@ -1,5 +1,6 @@
 """How much of a picture may be lost, and reading what is left of a file that ends early."""
 
+import math
 import struct
 import zlib
 from collections.abc import Callable
@@ -28,7 +29,10 @@ class DamagedError(Exception):
 
 def check_loss(lost: float, allowed: float = MOST_LOST) -> None:
     if lost > allowed:
-        raise DamagedError(f"is cut short or damaged: {lost:.0%} of the picture is lost")
+        # Rounded up, so that a loss just above the allowance does not read as within it.
+        percent = math.ceil(lost * 1000) / 10 if lost < 2 * allowed else round(lost * 100)
+        amount = f"{percent:g}% of the picture is lost, and at most {allowed:.0%} may be"
+        raise DamagedError(f"is cut short or damaged: {amount}")
 
 
 def decode_padded(data: bytes, decode: Decode) -> Array:
