@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeviewer import DEMO_DATASET, EdgeviewerError
+from edgeviewer import DEMO_DATASET, EdgeviewerError, open_dataset
 from edgeviewer.core.images import ImageFile, find_pixel_range, read_header, read_image
 
 COLOUR = cv2.resize(cv2.imread(str(DEMO_DATASET / "images" / "belt_001.jpg")), (192, 128))
@@ -23,7 +23,7 @@ def files_of(folder, images, suffix="png"):
 
 
 def read_first(files):
-    return files[0]._replace(pixel_range=find_pixel_range(files)).read()
+    return files[0]._replace(pixel_range=find_pixel_range(files).ends).read()
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
@@ -34,7 +34,7 @@ def test_a_cameras_depth_is_found(tmp_path, bits, suffix, picture):
     noise = np.random.default_rng(bits).integers(step, size=picture.shape, dtype=np.uint16)
     files = files_of(tmp_path, [picture.astype(np.uint16) * step + noise], suffix)
     assert read_header(files[0].path).deep
-    assert find_pixel_range(files) == (0, 2**bits - 1)
+    assert find_pixel_range(files).ends == (0, 2**bits - 1)
     assert (read_first(files) == np.atleast_3d(picture)).all()
 
 
@@ -75,7 +75,7 @@ def test_gaps_in_a_float_image_do_not_count(tmp_path):
     image[30:32] = np.inf
     image[32:40] = -9999
     files = files_of(tmp_path, [image, np.full_like(image, np.nan)], "tif")
-    assert find_pixel_range(files) == (0, 1)
+    assert find_pixel_range(files).ends == (0, 1)
     assert not read_first(files)[20:30].any()
 
 
@@ -86,7 +86,7 @@ def test_a_dark_image_stays_darker_than_the_rest(tmp_path):
 
 def test_dark_pictures_in_the_full_range_are_not_brightened(tmp_path):
     files = files_of(tmp_path, [(GREY // 8).astype(np.uint16) * 257])
-    assert find_pixel_range(files) == (0, 65535)
+    assert find_pixel_range(files).ends == (0, 65535)
 
 
 def test_eight_bit_and_unreadable_files_are_left_alone(tmp_path):
@@ -116,3 +116,64 @@ def test_deep_planes_are_refused_not_scrambled(tmp_path):
     (file,) = files_of(tmp_path, [COLOUR.astype(np.uint16) * 257], "tif")
     with pytest.raises(EdgeviewerError, match="separate planes"):
         read_image(with_tiff_tag(file.path, 284, 1, 2))
+
+
+def with_bits(bits):
+    step = 1 << (bits - 8)
+    noise = np.random.default_rng(bits).integers(step, size=GREY.shape, dtype=np.uint16)
+    return GREY.astype(np.uint16) * step + noise
+
+
+def worst_error(dataset):
+    pictures = (dataset.image(index).read()[..., 0] for index in range(len(dataset)))
+    return max(np.abs(picture.astype(int) - GREY).max() for picture in pictures)
+
+
+WIDENED = GREY.astype(np.uint16) * 257
+UNIT = GREY / np.float32(255)
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        [with_bits(16)] + [with_bits(12)] * 5,
+        [with_bits(12)] * 3 + [with_bits(16)] + [with_bits(12)] * 60,  # not among those sampled
+        [with_bits(12), WIDENED, WIDENED],
+        [UNIT, with_bits(16)],
+        [UNIT, WIDENED],
+        [UNIT, UNIT, GREY.astype(np.float32)],
+    ],
+)
+def test_an_image_of_another_depth_does_not_darken_the_rest(tmp_path, images):
+    files_of(tmp_path, images, "tif")
+    dataset = open_dataset(tmp_path)
+    assert worst_error(dataset) <= 1
+    assert not dataset.doubt
+
+
+@pytest.mark.parametrize("others", [10, 12, 16])
+def test_a_stated_white_is_honoured(tmp_path, others):
+    for name, samples, bits in (("a", with_bits(10) // 4, 10), ("b", with_bits(others), others)):
+        header = b"P5 192 128 %d\n" % (2**bits - 1)
+        (tmp_path / f"{name}.pgm").write_bytes(header + samples.astype(">u2").tobytes())
+    dataset = open_dataset(tmp_path)
+    assert (dataset.image(0).read()[..., 0] == GREY // 4).all()
+    assert (dataset.image(1).read()[..., 0] == GREY).all()
+    assert (read_image(tmp_path / "a.pgm")[..., 0] == GREY // 4).all()
+    assert open_dataset(tmp_path, pixel_range=(0, 256)).image(0).read().max() == 255
+
+
+def test_night_frames_keep_the_range_of_the_few_bright_ones(tmp_path):
+    files_of(tmp_path, [with_bits(16) // dimming for dimming in (1, 17, 22, 25, 30, 45, 60, 70)])
+    dataset = open_dataset(tmp_path)
+    assert (dataset.pixel_range, dataset.doubt) == ((0, 65535), "")
+    assert (dataset.image(4).read()[..., 0] == GREY // 30).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "images", [[with_bits(12), with_bits(16)] * 3, [GREY.astype(np.float32), with_bits(16)]]
+)
+def test_depths_that_cannot_be_told_apart_are_doubted(tmp_path, images):
+    files_of(tmp_path, images, "tif")
+    assert "--pixel-range" in open_dataset(tmp_path).doubt
+    assert not open_dataset(tmp_path, pixel_range=(0, 65535)).doubt

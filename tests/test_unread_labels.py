@@ -3,7 +3,7 @@
 import pytest
 
 from edgeviewer import open_dataset
-from support.files import coco, write
+from support.files import coco, write, zipped
 
 IMAGE = (100, 50)
 PLAIN = {"images/a.jpg": IMAGE, "images/b.jpg": IMAGE}
@@ -29,6 +29,15 @@ UNKNOWN = [
     {"boxes/a.txt": bytes(range(128, 256))},
     {"instances.json": {"annotations": [{"image_id": 1, "bbox": [1, 2, 3, 4]}]}},
     {"train.tfrecord": b"\1\2"},
+    {"labels.zip": b"PK"},
+    {"annotations.json.gz": b"\x1f\x8b"},
+    {"val.json.gz": b"\x1f\x8b"},
+    {"labels/a.npy": b"\x93NUMPY"},
+    {"annotations.yaml": "- path: images/a.jpg\n  boxes: [[0, 1, 2, 3, 4]]"},
+    {"ann/a.yaml": "box: [1, 2, 3, 4]"},
+    {"ann/a.json": {"className": "cat", "exposure": 3}},
+    {"ann/a.json": {"x": 1, "y": 2, "w": 3, "h": 4}},
+    {"ann/a.json": {"cat": [1, 2, 3, 4]}},
 ]
 STRAYS = {
     "README.txt": "a.jpg is the first of 2 images, at 100 by 50.",
@@ -40,6 +49,12 @@ STRAYS = {
     "weights.txt": "0 .1 .2 .3 .4",
     "label_map.json": {"0": "cat", "1": "dog", "2": "owl", "3": "bat"},
     "notes.json": {"categories": [{"id": 0, "name": "cat"}]},
+    "a.json": {"exposure": 3, "gain": 1, "gps": {"lat": 1.5}, "size": [100, 50]},
+    "a.yaml": "exposure: 3\ngain: 1",
+    "a.txt": "exposure=3\ngain=1\ntime=2024-01-05 10:00:00",
+    "a.npy": b"\x93NUMPY",
+    "photos.zip": b"PK",
+    "labels.yaml": "0: cat\n1: dog\n2: owl\n3: bat",
     "camera.json": {"exposure": 1},
     "instances.json": [{"image_id": "a.jpg", "category_id": 1, "bbox": [1, 2, 3, 4], "score": 1}],
     "annotations.json": [],
@@ -78,3 +93,28 @@ def test_other_files_change_nothing(tmp_path, images, name):
     after = open_dataset(write(tmp_path, {name: STRAYS[name]}))
     assert (after.about, after.files) == (before.about, before.files)
     assert not after.unread_labels
+
+
+def test_a_zip_of_any_name_may_hold_the_labels(tmp_path):
+    labels = write(tmp_path / "out", {"a.txt": "0 .2 .3 .2 .4"})
+    zipped(labels, write(tmp_path / "set", PLAIN) / "export.zip")
+    assert "export.zip" in open_dataset(tmp_path / "set").unread_labels
+
+
+def test_folders_that_start_with_a_dot_are_classes_or_are_noted(tmp_path):
+    folders = (".22", ".45", "9mm", ".rejected", ".ipynb_checkpoints")
+    dataset = open_dataset(write(tmp_path, {f"{name}/a.jpg": IMAGE for name in folders}))
+    assert dataset.classes == [".22", ".45", "9mm"]
+    assert [note.file for note in dataset.notes] == [str(tmp_path / ".rejected")]
+
+
+@pytest.mark.parametrize("row", ["Boxes", "10,5,nan,20,1,4,0,0", "10,5,,20,1,4,0,0"])
+@pytest.mark.parametrize("sound_files", ["", "b"])
+def test_a_bad_first_row_of_visdrone_is_never_passed_over(tmp_path, row, sound_files):
+    rows = "10,5,20,20,1,4,0,0\n"
+    files = {f"annotations/{name}.txt": rows for name in sound_files}
+    dataset = open_dataset(write(tmp_path, PLAIN | files | {"annotations/a.txt": f"{row}\n{rows}"}))
+    if sound_files:
+        assert "a.txt: line 1" in dataset.bad_labels[0]
+    else:
+        assert "a.txt" in dataset.unread_labels

@@ -1,9 +1,11 @@
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
 
 from edgeviewer.core.boxes import BoxLayout
+from edgeviewer.core.classes import numbered
 from edgeviewer.core.files import native, storable
 from edgeviewer.core.images import ImageFile
 from edgeviewer.core.objects import Array, PerImage, Task, Truth
@@ -57,6 +59,8 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
     notes: list[Note]
     pixel_range: tuple[float, float] | None = None  # for images deeper than eight bits
     unread_labels: str = ""  # says which label files were seen but not understood
+    doubt: str = ""  # says why its images may be misread
+    class_aliases: dict[str, int] = {}  # further ids of classes, each with its class's index
 
     def __len__(self) -> int:
         return len(self.files)
@@ -70,6 +74,13 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
         return storable(self.source.name) + (f" ({self.split})" if len(self.splits) > 1 else "")
 
     @property
+    def class_count(self) -> int:
+        """Count the classes, without the stand-ins that only fill the gaps between numbers."""
+        used = set(np.unique(self.truth.rows.labels).tolist())
+        names = enumerate(self.classes)
+        return sum(label in used or name != numbered(label) for label, name in names)
+
+    @property
     def about(self) -> dict[str, object]:
         return {
             "source": self.source,
@@ -79,13 +90,15 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
             "notes": self.notes,
             "images": len(self),
             "objects": int((~self.truth.rows.crowd).sum()),
-            "classes": len(self.classes),
+            "classes": self.class_count,
             "pixel_range": self.pixel_range,
             "unread_labels": self.unread_labels,
+            "doubt": self.doubt,
         }
 
     def path(self, index: int) -> Path:
         return self.root / native(self.files[index])
 
     def image(self, index: int) -> ImageFile:
-        return ImageFile(self.path(index), bool(self.turned[index]), self.pixel_range)
+        is_stated = self.request.pixel_range is not None
+        return ImageFile(self.path(index), bool(self.turned[index]), self.pixel_range, is_stated)

@@ -46,12 +46,16 @@ _TRANSPOSED = (5, 6, 7, 8)
 
 
 class Header(NamedTuple):
-    """`deep` says that the samples have more than eight bits, and so need a pixel range."""
+    """`deep` says that the samples have more than eight bits, and so need a pixel range.
+
+    `white` is their highest value, where a deep file states one below what 16 bits can hold.
+    """
 
     stored_size: tuple[int, int]
     orientation: int
     format: str
     deep: bool = False
+    white: int | None = None
 
     @property
     def is_transposed(self) -> bool:
@@ -111,7 +115,9 @@ def _parse_by_signature(file: IO[bytes], path: str | Path) -> Header | None:
         return Header((width, height), 1, "GIF")
     if re.match(rb"P[1-6][\s#]", start):
         width, height, white = pnm_fields(file.read(1 << 16))
-        return Header((width, height), 1, "PNM", deep=white > 255)
+        # Writers put 65535 on whatever they are given in 16 bits, so that value says nothing.
+        stated = white if 255 < white < 65535 else None
+        return Header((width, height), 1, "PNM", deep=white > 255, white=stated)
     if start[4:8] == b"ftyp":
         brands = start[8 : int.from_bytes(start[:4])]
         if b"avif" in brands or b"avis" in brands:

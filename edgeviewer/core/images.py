@@ -16,6 +16,7 @@ from edgeviewer.core.image_header import REPLACE_IT, parse_header
 from edgeviewer.core.image_header import Header as Header
 from edgeviewer.core.objects import Array
 from edgeviewer.core.pixel_range import SIXTEEN_BITS, PixelRange, suitable_range, to_eight_bits
+from edgeviewer.core.shared_range import SharedRange, range_for, shared_range
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"}
@@ -37,12 +38,14 @@ class ImageFile(NamedTuple):
     """An image's file, with the way in which its dataset reads it.
 
     `turned` says whether its EXIF rotation applies. `pixel_range` holds the samples that become
-    black and white where the file is deeper than eight bits.
+    black and white where the file is deeper than eight bits. Unless the user has stated it, a file
+    that plainly has another range keeps its own.
     """
 
     path: Path
     turned: bool = True
     pixel_range: PixelRange | None = None
+    is_range_stated: bool = False
 
     def exists(self) -> bool:
         return is_file(self.path)
@@ -53,6 +56,8 @@ class ImageFile(NamedTuple):
         pixel_range = self.pixel_range
         if pixel_range is None and samples.dtype == np.uint16:
             pixel_range = SIXTEEN_BITS  # runs that recorded no range were made with this one
+        elif pixel_range and header.deep and not self.is_range_stated:
+            pixel_range = range_for(samples, header.white, pixel_range)
         pixels = _as_bgr_bytes(samples, pixel_range)
         return _upright(pixels, header) if self.turned else pixels
 
@@ -69,26 +74,28 @@ def read_image(path: Path, turned: bool = True, enough: int | None = None) -> Ar
     least so many pixels on each side. A deep image gets the range that suits it alone.
     """
     samples, header = _read_samples(path, enough)
-    pixels = _as_bgr_bytes(samples, None)
+    shared = shared_range([(samples, header.white)]) if header.deep else None
+    pixels = _as_bgr_bytes(samples, shared.ends if shared else None)
     return _upright(pixels, header) if turned else pixels
 
 
-def find_pixel_range(files: Sequence[ImageFile]) -> PixelRange | None:
+def find_pixel_range(files: Sequence[ImageFile]) -> SharedRange | None:
     """Return the samples that become black and white, judging by a few files spread over these.
 
     The answer is None if none of those files is deeper than eight bits.
     """
 
-    def deep_images() -> Iterator[Array]:
+    def deep_images() -> Iterator[tuple[Array, int | None]]:
         count = min(len(files), _FILES_FOR_RANGE)
         for index in np.linspace(0, len(files) - 1, count).round().astype(int).tolist():
             try:
                 if read_header(files[index].path).deep:
-                    yield _read_samples(files[index].path)[0]
+                    samples, header = _read_samples(files[index].path)
+                    yield samples, header.white
             except EdgeviewerError:
                 continue  # the run lists it among its failed images
 
-    return suitable_range(deep_images())
+    return shared_range(deep_images())
 
 
 def encoded(picture: Array, suffix: str) -> memoryview:

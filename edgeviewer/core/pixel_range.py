@@ -1,7 +1,8 @@
 """Which samples of a deep image become black and white."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,14 @@ _OUTLYING_SHARE = 1e-4
 _FEWEST_LEVELS = 16  # with fewer, a gap between two levels is part of the picture
 
 
+class Samples(NamedTuple):
+    """Some of an image's finite samples, as they are and without hot pixels."""
+
+    raw: Array
+    smooth: Array
+    are_integers: bool
+
+
 def to_eight_bits(samples: Array, pixel_range: PixelRange) -> Array:
     """Spread the range evenly over 256 levels. Samples beyond it are clipped, and NaN is black."""
     if samples.dtype == np.uint16:
@@ -32,33 +41,41 @@ def to_eight_bits(samples: Array, pixel_range: PixelRange) -> Array:
     return clipped.astype(np.uint8)
 
 
-def suitable_range(images: Iterable[Array]) -> PixelRange | None:
-    """Return one range for all of these images, or None if they hold no finite sample.
+def samples_of(image: Array) -> Samples:
+    smooth = finite_sample(_without_hot_pixels(image))
+    return Samples(finite_sample(image), smooth, image.dtype.kind in "iu")
 
-    It is the range of the bit depth that the samples fill, so that brightness is as the camera
-    saw it. Samples that are negative, or keep to a narrow band, are stretched instead.
-    """
-    raw_parts = []
-    smooth_parts = []
-    are_integers = True
-    for image in images:
-        are_integers = are_integers and image.dtype.kind in "iu"
-        raw_parts.append(_finite_sample(image))
-        smooth_parts.append(_finite_sample(_without_hot_pixels(image)))
-    if not any(part.size for part in raw_parts):
-        return None
-    raw = np.concatenate(raw_parts)
-    smooth = np.concatenate(smooth_parts)
+
+def suitable_range(images: Iterable[Array]) -> PixelRange | None:
+    """Return one range for all of these images, or None if they hold no finite sample."""
+    parts = [samples for samples in map(samples_of, images) if samples.raw.size]
+    return range_of_samples(parts) if parts else None
+
+
+def ends_of(parts: Sequence[Samples]) -> PixelRange:
+    """Return the lowest and the highest sample that belong to the pictures."""
+    raw = np.concatenate([part.raw for part in parts])
+    smooth = np.concatenate([part.smooth for part in parts])
     smooth = _without_fill_values(smooth if smooth.size else raw)
     low = float(np.quantile(smooth, _OUTLYING_SHARE, method="higher"))
     high = float(np.quantile(smooth, 1 - _OUTLYING_SHARE, method="lower"))
     if high <= low:  # a plain background: the few other samples are the picture
-        low = float(raw.min())
-        high = float(raw.max())
+        return float(raw.min()), float(raw.max())
+    return low, high
+
+
+def range_of_samples(parts: Sequence[Samples]) -> PixelRange:
+    """Return the range of the bit depth that the samples fill, so brightness is the camera's.
+
+    Samples that are negative, or keep to a narrow band, are stretched instead.
+    """
+    raw = np.concatenate([part.raw for part in parts])
+    are_integers = all(part.are_integers for part in parts)
+    low, high = ends_of(parts)
     if are_integers and low >= 0:
         if high <= 255:
             return _EIGHT_BITS
-        if high <= 65535 and _was_widened_from_bytes(raw):
+        if high <= 65535 and was_widened_from_bytes(raw):
             return SIXTEEN_BITS
     white = next((white for white in _USUAL_WHITES if high <= white), high)
     span = high - low
@@ -71,7 +88,7 @@ def suitable_range(images: Iterable[Array]) -> PixelRange | None:
     return float(band.min(initial=low)), float(band.max(initial=high))
 
 
-def _finite_sample(image: Array) -> Array:
+def finite_sample(image: Array) -> Array:
     step = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _PIXELS_PER_IMAGE))
     samples = image[::step, ::step].ravel()
     finite: Array = samples[np.isfinite(samples)]
@@ -98,6 +115,6 @@ def _without_fill_values(samples: Array) -> Array:
     return samples
 
 
-def _was_widened_from_bytes(samples: Array) -> bool:
+def was_widened_from_bytes(samples: Array) -> bool:
     """Tell whether these are eight-bit samples scaled to sixteen, however dark or flat."""
     return not (samples % 257).any() or not (samples % 256).any()

@@ -12,7 +12,7 @@ from edgeviewer.datasets.draft import Draft
 from edgeviewer.datasets.formats import WITHOUT_LABEL_FILES, Found, find_splits
 from edgeviewer.datasets.layouts import split_word
 from edgeviewer.datasets.tree import Tree
-from edgeviewer.datasets.unread import note_other_images, unread_labels
+from edgeviewer.datasets.unread import note_hidden_folders, note_other_images, unread_labels
 
 _SKIPPED_SHAPES = ("shape without a box", "annotation without a box")
 
@@ -29,7 +29,8 @@ def open_dataset(request: DatasetRequest) -> Dataset:
     split.read(draft)
     if format_name in ("YOLO", *WITHOUT_LABEL_FILES):  # the others name each of their images
         note_other_images(draft)
-    unread = _unread_labels(draft, format_name, list(splits.values()))
+        note_hidden_folders(draft)
+    unread = draft.unread or _unread_labels(draft, format_name, list(splits.values()))
     if unread:
         draft.note("labels not read", unread.source, f"{unread.cause}. {unread.fix}")
     dataset = assemble(draft, format_name, tuple(splits))

@@ -21,8 +21,10 @@ from edgeviewer.core.images import (
     read_header,
 )
 from edgeviewer.core.objects import Array, PerImage, Truth
+from edgeviewer.core.shared_range import SharedRange
 from edgeviewer.datasets.draft import Draft
 from edgeviewer.datasets.layouts import shared_start, stem_of, suffix_of
+from edgeviewer.datasets.repeated_names import note_repeated_names
 
 _LONGEST_NUMERIC_ID = 18
 
@@ -55,6 +57,7 @@ def assemble(draft: Draft, format_name: str, splits: tuple[str, ...]) -> Dataset
     for error in bad_labels.values():
         draft.note("unreadable labels", error.source, error.cause)
     _note_similar_classes(draft, truth)
+    note_repeated_names(draft)
     pixel_range = _pixel_range(draft, measures)
     return Dataset(
         request=draft.request,
@@ -71,10 +74,12 @@ def assemble(draft: Draft, format_name: str, splits: tuple[str, ...]) -> Dataset
         bad_labels={index: storable(str(error)) for index, error in bad_labels.items()},
         classes=[storable(name) for name in draft.classes],
         class_ids=draft.class_ids or list(range(1, len(draft.classes) + 1)),
+        class_aliases=draft.class_aliases,
         truth=truth,
         one_based=draft.one_based,
         notes=draft.notes,
-        pixel_range=pixel_range,
+        pixel_range=pixel_range.ends if pixel_range else None,
+        doubt=pixel_range.doubt if pixel_range else "",
     )
 
 
@@ -120,17 +125,21 @@ def _measure(draft: Draft, count: int) -> _Measures:
     return _Measures(sizes, stated, turned, deep)
 
 
-def _pixel_range(draft: Draft, measures: _Measures) -> tuple[float, float] | None:
-    stated = draft.request.pixel_range
+def _pixel_range(draft: Draft, measures: _Measures) -> SharedRange | None:
+    stated = SharedRange(draft.request.pixel_range) if draft.request.pixel_range else None
     if not measures.deep:
         if stated:
             draft.note("pixel range", draft.tree.source, "not used: no image is deeper than 8 bits")
         return stated
     found = stated or find_pixel_range(_all_deep_images(draft, measures))
     if found:
+        black, white = found.ends
         origin = "as stated" if stated else "judging by the images; --pixel-range changes that"
-        detail = f"in images deeper than 8 bits, {found[0]:g} is black and {found[1]:g} is white"
+        detail = f"in images deeper than 8 bits, {black:g} is black and {white:g} is white"
         draft.note("pixel range", draft.tree.source, f"{detail}, {origin}")
+        if found.doubt or found.has_exceptions:
+            detail = found.doubt or "images that plainly have another range keep their own"
+            draft.note("mixed depths", draft.tree.source, detail)
     return found
 
 

@@ -21,17 +21,23 @@ _CLASS_COLUMNS = ("labelname", "class", "label", "classname")
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    for path in tree.paths(".csv", ".tsv"):
-        start = column_key(head(path, 2000))
-        if sum(corner in start for corner in _CORNERS) < 2:
-            continue
-        # Tables of one image's boxes have no column that names it.
-        if tree.is_folder and (
-            is_output(path) or not any(name in start for name in _IMAGE_COLUMNS)
-        ):
-            continue
-        sources = [path, *_description_files(path.parent)]
-        yield Split(tree.split_name(path), partial(_read, path), sources=sources)
+    return tree.search(partial(_find_in, tree), ".csv", ".tsv")
+
+
+def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
+    start = column_key(head(path, 2000))
+    if sum(corner in start for corner in _CORNERS) < 2:
+        return
+    # Tables of one image's boxes have no column that names it.
+    if tree.is_folder and (is_output(path) or not any(name in start for name in _IMAGE_COLUMNS)):
+        return
+    sources = [path, *_description_files(path.parent)]
+    # A table with scores holds predictions, though Open Images gives its labels a confidence.
+    headings = column_key(head(path, 2000).partition("\n")[0])
+    has_scores = "score" in headings or ("conf" in headings and "labelname" not in headings)
+    subject = "scores" if has_scores else ""
+    read = partial(_read, path)
+    yield Split(tree.split_name(path), read, int(has_scores), sources, subject=subject)
 
 
 def _column(path: Path, row: dict[str, str], choices: tuple[str, ...]) -> str:

@@ -29,15 +29,18 @@ _NUMBERS = re.compile(r"([0-9]{1,5})(\.0+)?([\s,]+[0-9]+)*")
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    for path in tree.paths(".txt", ".csv", ".tsv"):
-        lines = [line for _, line in numbered_lines(head(path, 4000))[:10]]
-        is_table = class_table.is_table(lines)
-        if not is_table and not _is_list(lines, tree):
-            continue
-        is_stray = is_output(path) or (is_document(path.name) and not is_table)
-        if not (tree.is_folder and is_stray):
-            read = partial(_read_table if is_table else _read_list, path)
-            yield Split(tree.split_name(path), read, sources=[path])
+    return tree.search(partial(_find_in, tree), ".txt", ".csv", ".tsv")
+
+
+def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
+    lines = [line for _, line in numbered_lines(head(path, 4000))[:10]]
+    is_table = class_table.is_table(lines)
+    if not is_table and not _is_list(lines, tree):
+        return
+    is_stray = is_output(path) or (is_document(path.name) and not is_table)
+    if not (tree.is_folder and is_stray):
+        read = partial(_read_table if is_table else _read_list, path)
+        yield Split(tree.split_name(path), read, sources=[path])
 
 
 def _is_list(lines: list[str], tree: Tree) -> bool:

@@ -17,8 +17,9 @@ from edgeviewer.core.documents import is_other_json, json_batches, read_json
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.fields import Box, envelope, flag, turned_box
-from edgeviewer.datasets.label_studio_tasks import is_export
+from edgeviewer.datasets.label_studio_tasks import is_export, is_single_task
 from edgeviewer.datasets.listing import head
+from edgeviewer.datasets.repeated_names import merge_repeated_names
 from edgeviewer.datasets.strays import is_output
 from edgeviewer.datasets.tree import Tree
 
@@ -65,15 +66,22 @@ class _Document(Struct):
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    for path in tree.paths(".json"):
-        start = head(path)
-        keyed = start.startswith("{") and bool(_KEYS.search(start))
-        if tree.is_folder and keyed and (is_output(path) or _lacks_images(path, start)):
-            continue
-        if keyed or _may_be_damaged(path, start, tree):
-            other_task = any(word in path.name.lower() for word in _OTHER_TASKS)
-            doubt = int(other_task or not keyed or bool(_SCORE.search(start)))
-            yield Split(tree.split_name(path), partial(_read, path), doubt, [path])
+    return tree.search(partial(_find_in, tree), ".json")
+
+
+def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
+    start = head(path)
+    keyed = start.startswith("{") and bool(_KEYS.search(start))
+    if keyed and is_single_task(start):
+        return
+    if tree.is_folder and keyed and (is_output(path) or _lacks_images(path, start)):
+        return
+    if keyed or _may_be_damaged(path, start, tree):
+        subject = next((word for word in _OTHER_TASKS if word in path.name.lower()), "")
+        if not subject and _SCORE.search(start):
+            subject = "scores"
+        doubt = int(bool(subject) or not keyed)
+        yield Split(tree.split_name(path), partial(_read, path), doubt, [path], subject=subject)
 
 
 def _lacks_images(path: Path, start: str) -> bool:
@@ -83,7 +91,7 @@ def _lacks_images(path: Path, start: str) -> bool:
 
 def _may_be_damaged(path: Path, start: str, tree: Tree) -> bool:
     """A damaged file must give its error, not leave the images to open without labels."""
-    if _KEYS_OF_OTHER_FORMATS.search(start) or is_export(start):
+    if _KEYS_OF_OTHER_FORMATS.search(start) or is_export(start) or is_single_task(start):
         return False
     if not tree.is_folder:
         return True
@@ -110,6 +118,7 @@ def _read(path: Path, draft: Draft) -> None:
             draft.note("annotation without a box", path, f"annotation {position} skipped")
     index_of_class = _add_classes(document, used, path, draft)
     draft.renumber_classes([index_of_class[str(category)] for category in used])
+    merge_repeated_names(draft, path)
     if has_id_0:
         draft.note("annotation id 0", path, "scored correctly here; pycocotools never matches it")
 

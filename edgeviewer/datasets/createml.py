@@ -9,7 +9,8 @@ from msgspec import Struct
 from edgeviewer.core.documents import read_json
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.fields import box_around
-from edgeviewer.datasets.layouts import stem_of
+from edgeviewer.datasets.label_studio_tasks import is_export
+from edgeviewer.datasets.layouts import split_word, stem_of
 from edgeviewer.datasets.listing import head
 from edgeviewer.datasets.per_image import folder_splits
 from edgeviewer.datasets.strays import is_output
@@ -43,14 +44,19 @@ def find(tree: Tree) -> Iterator[Split]:
         lists = [name for name in names if _is_list(folder / name)]
         if any(tree.index.has(stem_of(name)) for name in lists):
             per_image.append(LabelFolder(folder, lists))
-        elif lists:
-            read = partial(_read, [LabelFolder(folder, lists)])
-            yield Split(tree.split_name(folder), read, sources=[folder / name for name in lists])
+            continue
+        for name in lists:
+            read = partial(_read, [LabelFolder(folder, [name])])
+            is_named = len(lists) > 1 or split_word(name)
+            split = tree.split_name(folder / name if is_named else folder)
+            yield Split(split, read, sources=[folder / name])
     yield from folder_splits(tree, per_image, _read)
 
 
 def _is_list(path: Path) -> bool:
-    return head(path, 64).startswith("[") and not is_output(path)
+    start = head(path)
+    is_other = '"image"' not in start or is_export(start) or is_output(path)
+    return start.startswith("[") and not is_other
 
 
 def _read(folders: list[LabelFolder], draft: Draft) -> None:

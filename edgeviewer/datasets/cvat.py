@@ -16,16 +16,19 @@ from edgeviewer.datasets.tree import Tree
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    for path in tree.paths(".xml", most_per_folder=8):
-        if not re.search(r"<annotations[\s>]", head(path).lower()):
-            continue
-        root = read_xml(path)
-        subsets = dict.fromkeys(image.get("subset") for image in root.iterfind("image"))
-        if not subsets and (root.find("track") is not None or not tree.is_folder):
-            subsets = {None: None}  # reading it gives the reason
-        for subset in subsets:
-            read = partial(_read, path, root, subset)
-            yield Split(subset or tree.split_name(path), read, sources=[path])
+    return tree.search(partial(_find_in, tree), ".xml", tries=8)
+
+
+def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
+    if not re.search(r"<annotations[\s>]", head(path).lower()):
+        return
+    root = read_xml(path)
+    subsets = dict.fromkeys(image.get("subset") for image in root.iterfind("image"))
+    if not subsets and (root.find("track") is not None or not tree.is_folder):
+        subsets = {None: None}  # reading it gives the reason
+    for subset in subsets:
+        read = partial(_read, path, root, subset)
+        yield Split(subset or tree.split_name(path), read, sources=[path])
 
 
 def _read(path: Path, root: Element, subset: str | None, draft: Draft) -> None:

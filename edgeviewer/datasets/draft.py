@@ -25,7 +25,8 @@ class Split(NamedTuple):
     """One readable part of a dataset. A higher `doubt` makes it a later choice.
 
     `sources` are the label files that it reads. A folder stands for one label file per image,
-    each with the suffix `per_image`.
+    each with the suffix `per_image`. `subject` says what a file holds in place of plain labels,
+    such as captions; files with different subjects are never read together.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Split(NamedTuple):
     doubt: int = 0
     sources: Sequence[Path] = ()
     per_image: str = ""
+    subject: str = ""
 
 
 class Draft:
@@ -45,10 +47,12 @@ class Draft:
         self.protocol: Protocol = "coco"
         self.classes: list[str] = []
         self.class_ids: list[Identifier] = []
+        self.class_aliases: dict[str, int] = {}
         self.fractions = False  # boxes are shares of the image's width and height
         self.one_based = False
         self.notes: list[Note] = []
         self.bad_labels: dict[int, EdgeviewerError] = {}
+        self.unread: EdgeviewerError | None = None  # about a part that had to be left out
         self.paths: list[str] = []
         self.ids: list[Identifier] = []  # for formats that have them
         self.stated_sizes: list[tuple[float, float]] = []
@@ -100,6 +104,10 @@ class Draft:
     ) -> None:
         x1, y1, x2, y2 = box
         self._rows.fromlist([image, label, x1, y1, x2, y2, area, crowd, difficult])
+
+    def add_table(self, table: Array) -> None:
+        """Add objects in the form that `table` returns them."""
+        self._rows.frombytes(table.tobytes())
 
     def ignore_region(self, image: int, box: Sequence[float]) -> None:
         """Mark a region in which predictions of any class are neither right nor wrong."""

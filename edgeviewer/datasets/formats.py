@@ -1,6 +1,7 @@
 """The label formats, and the splits that they find in a tree of files."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from edgeviewer.core.errors import EdgeviewerError
@@ -21,6 +22,7 @@ from edgeviewer.datasets import (
 )
 from edgeviewer.datasets.draft import Split
 from edgeviewer.datasets.layouts import split_word
+from edgeviewer.datasets.parts import with_wholes
 from edgeviewer.datasets.tree import Tree
 from edgeviewer.datasets.unread import OTHER_IMAGE_SUFFIXES
 
@@ -40,6 +42,7 @@ FORMATS = {
     "class list": class_list.find,
 }
 WITHOUT_LABEL_FILES = {"class folders": folders.find_classes, "images": folders.find_images}
+_LISTING_THEIR_IMAGES = ("COCO", "CVAT", "Label Studio", "Create ML", "box CSV", "class list")
 _SPLIT_ORDER = ("val", "test", "", "trainval", "train")
 
 
@@ -50,7 +53,7 @@ class Found(NamedTuple):
 
 def find_splits(tree: Tree) -> dict[str, Found]:
     """Return the splits by unique name, the default first."""
-    found = [Found(name, split) for name, find in FORMATS.items() for split in find(tree)]
+    found = [Found(name, split) for name in FORMATS for split in _splits_in_format(name, tree)]
     for name, find in WITHOUT_LABEL_FILES.items():
         found = found or [Found(name, split) for split in find(tree)]
     if not found:
@@ -63,6 +66,11 @@ def find_splits(tree: Tree) -> dict[str, Found]:
         seen[name] += 1
         splits[name if seen[name] == 1 else f"{name}-{seen[name]}"] = each
     return splits
+
+
+def _splits_in_format(name: str, tree: Tree) -> Iterator[Split]:
+    splits = FORMATS[name](tree)
+    return with_wholes(tree, splits) if name in _LISTING_THEIR_IMAGES else splits
 
 
 def _nothing_found(tree: Tree) -> EdgeviewerError:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,8 @@ from edgeviewer.datasets.label_studio_tasks import (
     Region,
     Task,
     is_export,
+    is_single_task,
+    read_single_tasks,
     read_tasks,
 )
 from edgeviewer.datasets.layouts import without_upload_prefix
@@ -30,13 +32,34 @@ Answered = list[tuple[str, Annotation]]  # each image's address, with the annota
 
 
 def find(tree: Tree) -> Iterator[Split]:
-    for path in tree.paths(".json"):
-        if is_export(head(path)):
-            yield Split(tree.split_name(path), partial(_read, path), sources=[path])
+    yield from tree.search(partial(_find_in, tree), ".json")
+    # A storage that Label Studio writes to has a file for each annotation, without a suffix.
+    single_tasks = defaultdict(list)
+    for path in tree.search(_single_task_in, ".json", ""):
+        single_tasks[path.parent].append(path)
+    for folder, paths in single_tasks.items():
+        yield Split(tree.split_name(folder), partial(_read_single_tasks, paths), sources=paths)
 
 
-def _read(path: Path, draft: Draft) -> None:
-    answered = _answered(read_tasks(path, head(path)), path, draft)
+def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
+    if is_export(head(path)):
+        yield Split(tree.split_name(path), partial(_read_export, path), sources=[path])
+
+
+def _single_task_in(path: Path) -> list[Path]:
+    return [path] if is_single_task(head(path)) else []
+
+
+def _read_export(path: Path, draft: Draft) -> None:
+    _add_tasks(read_tasks(path), path, draft)
+
+
+def _read_single_tasks(paths: list[Path], draft: Draft) -> None:
+    _add_tasks(read_single_tasks(paths), paths[0], draft)
+
+
+def _add_tasks(tasks: list[Task], path: Path, draft: Draft) -> None:
+    answered = _answered(tasks, path, draft)
     has_regions = any(annotation.regions for _, annotation in answered)
     if has_regions or not any(annotation.choices for _, annotation in answered):
         _add_regions(answered, path, draft)

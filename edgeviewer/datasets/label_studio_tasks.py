@@ -1,10 +1,12 @@
 """The tasks of a Label Studio export, with JSON and JSON-MIN brought to one form."""
 
+import base64
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from edgeviewer.core.documents import read_json
 from edgeviewer.core.errors import EdgeviewerError
@@ -14,7 +16,14 @@ from edgeviewer.datasets.layouts import suffix_of
 Region = dict[str, Any]  # its geometry, its labels, and the size of its image
 
 _LIST_OF_TASKS = re.compile(r"\[\s*\{")
-_FULL = re.compile(r'"(annotations|completions)"\s*:\s*\[\s*(\]|\{.*?"result"\s*:)', re.DOTALL)
+_FULL = re.compile(
+    r'"(annotations|completions)"\s*:\s*\[\s*\]'
+    r'|"(annotations|completions|predictions|drafts)"\s*:\s*\[\s*\{.*?"result"\s*:',
+    re.DOTALL,
+)
+_SIGNS_OF_TASK = re.compile(r'"(from_name|was_cancelled|completed_by)"\s*:')
+_ANSWERS = frozenset({"annotations", "completions", "predictions"})
+_STORED_FILE = re.compile(r"/(?:resolve|presign)/?\?(?:.*&)?fileuri=([^&]+)")
 _MINIMAL = re.compile(r'"(annotation_id|annotator|\w+labels)"\s*:')
 _BOOKKEEPING = frozenset(
     {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "was_cancelled"}
@@ -59,6 +68,10 @@ class _Task(Struct):
     completions: list[_Annotation] = []  # their name before version 1.0
 
 
+class _StoredAnnotation(_Annotation, kw_only=True):
+    task: _Task
+
+
 def is_export(start: str) -> bool:
     """Judge a JSON file by its start."""
     return bool(_LIST_OF_TASKS.match(start)) and (_is_full(start) or bool(_MINIMAL.search(start)))
@@ -69,8 +82,33 @@ def _is_full(start: str) -> bool:
     return bool(has_marks and _FULL.search(start))
 
 
-def read_tasks(path: Path, start: str) -> list[Task]:
-    if _is_full(start):
+def is_single_task(start: str) -> bool:
+    """Say whether a file with this start holds one task, or one annotation with its task."""
+    if not start.startswith("{"):
+        return False
+    is_answered = '"result"' in start and bool(_SIGNS_OF_TASK.search(start))
+    return is_answered and '"images"' not in start
+
+
+def read_single_tasks(paths: list[Path]) -> list[Task]:
+    """Gather the annotations of each image from files that hold one task or annotation each."""
+    tasks: dict[str, Task] = {}
+    for path in paths:
+        if "data" in read_json(path, dict[str, Raw]):
+            written = read_json(path, _Task)
+        else:
+            stored = read_json(path, _StoredAnnotation)
+            written = _Task(stored.task.data, [stored])
+        image, annotations = _full_task(written, path)
+        tasks.setdefault(image, Task(image, [])).annotations.extend(annotations)
+    return list(tasks.values())
+
+
+def read_tasks(path: Path) -> list[Task]:
+    # The file's start cannot tell, because long predictions may come before all else.
+    if any(
+        "data" in row and _ANSWERS & row.keys() for row in read_json(path, list[dict[str, Raw]])
+    ):
         return [_full_task(task, path) for task in read_json(path, list[_Task])]
     # JSON-MIN has a row for each annotation.
     tasks: dict[str, Task] = {}
@@ -86,14 +124,28 @@ def read_tasks(path: Path, start: str) -> list[Task]:
 
 def _image_in(data: dict[str, Any], path: Path) -> str:
     """A project names its own fields, so the image is the one that looks like it."""
-    texts = [value for value in data.values() if isinstance(value, str)]
+    texts = [_stored_file(value) for value in data.values() if isinstance(value, str)]
     for text in texts:
         if IMAGE_SUFFIXES & {suffix_of(text), suffix_of(text.partition("?")[0])}:
             return text
     if isinstance(data.get("image"), str):
-        return str(data["image"])
+        return _stored_file(data["image"])
     cause = f"has a task without an image, whose fields are {', '.join(data) or 'none'}"
     raise EdgeviewerError(path, cause, "Export a project that shows one image in each task.")
+
+
+def _stored_file(address: str) -> str:
+    """Return the file in cloud storage that one of Label Studio's own addresses stands for."""
+    link = _STORED_FILE.search(address)
+    if not link:
+        return address
+    written = unquote(link[1])
+    if "://" in written:
+        return written
+    try:
+        return base64.urlsafe_b64decode(written + "==").decode()
+    except ValueError:
+        return address
 
 
 def _full_task(task: _Task, path: Path) -> Task:
@@ -132,7 +184,7 @@ def _minimal_annotation(row: dict[str, Any], image: str) -> Annotation:
     # The task's own data come before its id, and the answers after it.
     answers = keys[keys.index("id") :] if "id" in keys[1:] else keys
     for key, value in row.items():
-        if key in _BOOKKEEPING or value == image:
+        if key in _BOOKKEEPING or (isinstance(value, str) and _stored_file(value) == image):
             continue
         items = value if isinstance(value, list) else [value]
         for position, item in enumerate(items):

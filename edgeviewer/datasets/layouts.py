@@ -15,6 +15,11 @@ _IMAGE_FOLDER = re.compile(r"images?|image_\d+|jpegimages|imgs?|data")
 _UPLOAD_PREFIX = re.compile(
     r"^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8})[-_]"
 )
+_CLASS_THAT_LOOKS_HIDDEN = re.compile(r"\.\d{1,3}(\D.*)?|__background__")  # such as .22 or .5 mm
+_TOOL_FOLDER = re.compile(
+    r"\.(git|svn|hg|dvc|ipynb|@?_*thumb|trash|cache|venv|idea|vscode|appledouble|picasa|spotlight"
+    r"|fseventsd|temporaryitems|dropbox|st(folder|versions)|sync|snapshot)|__(macosx|pycache)"
+)
 _NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels", "synsets.txt", "synset_words.txt")
 _DEEPEST_PART = 3  # as in annotations/val/camera_1
 
@@ -46,7 +51,12 @@ def without_upload_prefix(name: str) -> str:
 
 
 def is_hidden_folder(name: str) -> bool:
-    return name.startswith((".", "__"))
+    return name.startswith((".", "__")) and not _CLASS_THAT_LOOKS_HIDDEN.fullmatch(name)
+
+
+def is_tool_folder(name: str) -> bool:
+    """Say whether a program keeps its own files in hidden folders of this name."""
+    return bool(_TOOL_FOLDER.match(name.lower()))
 
 
 def is_name_file(name: str) -> bool:

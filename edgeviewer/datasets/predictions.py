@@ -162,6 +162,7 @@ class _Reader:
         own: dict[str, int | str] = {
             str(class_id): index for index, class_id in enumerate(self.dataset.class_ids)
         }
+        own.update(self.dataset.class_aliases)
         if used <= own.keys() or not self.classes:
             return own
         if all(isinstance(written, str) and not written.isdecimal() for written in ids):

@@ -1,11 +1,11 @@
 """The files that the user pointed at, listed once for all formats to look through."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from edgeviewer.core.files import entries_in, is_folder, numbered_lines, open_binary
 from edgeviewer.core.images import IMAGE_SUFFIXES
@@ -23,7 +23,10 @@ from edgeviewer.datasets.listing import Listing, head, list_files, only
 from edgeviewer.datasets.strays import is_document
 
 _FILES_TO_TRY = 200
+_WHOLE_FILES_TO_TRY = 50
 _ROWS_TO_TELL = 8
+
+T = TypeVar("T")
 
 
 class LabelFolder(NamedTuple):
@@ -79,10 +82,26 @@ class Tree:
             for folder, names in self._other_files.get(suffix, {}).items()
         ]
 
-    def paths(self, *suffixes: str, most_per_folder: int = 50) -> list[Path]:
+    def paths(self, *suffixes: str) -> list[Path]:
         """Return candidates for a file that describes a whole dataset; a folder never has many."""
         folders = self.by_folder(*suffixes)
-        return [folder / name for folder, names in folders for name in names[:most_per_folder]]
+        return [folder / name for folder, names in folders for name in names[:_WHOLE_FILES_TO_TRY]]
+
+    def search(
+        self,
+        find_in: Callable[[Path], Iterable[T]],
+        *suffixes: str,
+        tries: int = _WHOLE_FILES_TO_TRY,
+    ) -> Iterator[T]:
+        """Yield what `find_in` makes of each file, giving up on folders that start with nothing."""
+        for folder, names in self.by_folder(*suffixes):
+            has_any = False
+            for position, name in enumerate(names):
+                if position >= tries and not has_any:
+                    break
+                for found in find_in(folder / name):
+                    has_any = True
+                    yield found
 
     @cached_property
     def text_folders(self) -> list[LabelFolder]:

@@ -7,19 +7,23 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import numbered_lines, read_text
+from edgeviewer.core.files import entries_in, numbered_lines, read_text
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.draft import Draft, Split
 from edgeviewer.datasets.folders import mask_folder
 from edgeviewer.datasets.layouts import (
     image_key,
+    is_hidden_folder,
     is_label_folder,
     is_name_file,
+    is_tool_folder,
     stem_of,
     suffix_of,
     without_upload_prefix,
 )
-from edgeviewer.datasets.listing import head, only
+from edgeviewer.datasets.listing import files_in, head, only
+from edgeviewer.datasets.packed_labels import LABEL_WORDS, packed_labels
+from edgeviewer.datasets.sidecars import is_metadata
 from edgeviewer.datasets.strays import is_document, is_output
 
 TEXT_SUFFIXES = (".txt", ".xml", ".json", ".csv", ".tsv", ".jsonl", ".ndjson", ".manifest", ".odgt")
@@ -35,7 +39,7 @@ OTHER_IMAGE_SUFFIXES = (
 
 _CONVERT = "Export the labels in a format from docs/datasets.md, such as COCO JSON."
 _IF_NO_LABELS = "If it holds no labels, move it out of the dataset."
-_LABEL_WORDS = re.compile(r"annot|label|ground.?truth|bbox|(^|[-_])gt([-_.]|$)")
+_YAML_SUFFIXES = (".yaml", ".yml")
 _NAME = re.compile(r'[^\s"\'<>,;:=/\\\[\]{}()|]+')
 _CELL = re.compile(r'[^"\'<>,;\t\r\n=/\\]+')
 _FILES_TO_TRY = 50
@@ -52,7 +56,7 @@ def unread_labels(draft: Draft, understood: Collection[Split]) -> EdgeviewerErro
     folders = {(source, split.per_image) for split in understood for source in split.sources}
     candidates = [
         (folder, [name for name in names if folder / name not in files])
-        for folder, names in tree.by_folder(*TEXT_SUFFIXES, *BINARY_SUFFIXES)
+        for folder, names in tree.by_folder(*TEXT_SUFFIXES, *_YAML_SUFFIXES, *BINARY_SUFFIXES)
         if (folder, suffix_of(names[0])) not in folders
     ]
     keys = {image_key(path.rpartition(os.sep)[2]) for path in draft.paths}
@@ -68,7 +72,7 @@ def unread_labels(draft: Draft, understood: Collection[Split]) -> EdgeviewerErro
     if not draft.task and (masks := mask_folder(only(tree.files, IMAGE_SUFFIXES))):
         cause = "seems to hold segmentation masks, which are not read as labels"
         return EdgeviewerError(masks, cause, f"{_CONVERT} Or open the images' own folder.")
-    return None
+    return packed_labels(tree)
 
 
 def label_key(name: str) -> str:
@@ -91,7 +95,7 @@ def _per_image_example(paired: list[Path], image_count: int) -> Path | None:
         if _reading_error(path):
             return path
         start = head(path, 4000)
-        if not start or is_output(path):
+        if not start or is_output(path) or is_metadata(path):
             continue
         is_prose = suffix_of(path.name) == ".txt" and len(re.findall(r"\d+", start)) < 4
         if is_common or not is_prose:
@@ -104,7 +108,7 @@ def _describes_images(path: Path, keys: set[str]) -> str:
     if is_document(path.name) or is_output(path):
         return ""
     suffix = suffix_of(path.name)
-    is_named_so = bool(_LABEL_WORDS.search(path.name.lower()))
+    is_named_so = bool(LABEL_WORDS.search(path.name.lower()))
     if suffix in BINARY_SUFFIXES:
         return "seems to hold labels" if is_named_so or "record" in suffix else ""
     text = head(path, _START_BYTES)
@@ -112,6 +116,8 @@ def _describes_images(path: Path, keys: set[str]) -> str:
     if named and 2 * len(named) >= min(len(keys), 6):
         return "names the dataset's images"
     if not text or is_name_file(path.name):
+        return ""
+    if suffix in _YAML_SUFFIXES and is_metadata(path):
         return ""
     is_placed_so = is_label_folder(path.parent.name) or path.parent.name.lower() == "gt"
     has_boxes = len(re.findall(r"\d+", text[:4000])) >= 4 and not _is_bare_list(text)
@@ -123,7 +129,7 @@ def _describes_images(path: Path, keys: set[str]) -> str:
 
 def _is_map(path: Path) -> bool:
     """Say whether this is a table of the classes, such as label_map.json."""
-    return bool(re.search(r"map|names|colou?rs|2id|id2|^labels?\.json", path.name.lower()))
+    return bool(re.search(r"map|names|colou?rs|2id|id2|^labels?\.(json|ya?ml)", path.name.lower()))
 
 
 def _is_bare_list(text: str) -> bool:
@@ -182,3 +188,15 @@ def note_other_images(draft: Draft) -> None:
             for name in names:
                 detail = f"{suffix_of(name)} files cannot be read; left out until converted to PNG"
                 draft.note("unsupported image", Path(folder, name), detail)
+
+
+def note_hidden_folders(draft: Draft) -> None:
+    """Note the images that are left out only because their folder's name hides it."""
+    for whole in dict.fromkeys(draft.whole_folders):
+        for name in sorted(entries_in(whole).subfolders):
+            if not is_hidden_folder(name) or is_tool_folder(name):
+                continue
+            count = sum(suffix_of(file) in IMAGE_SUFFIXES for file in files_in(whole / name))
+            if count:
+                detail = f"left out with {count} images; rename it to start with a letter or digit"
+                draft.note("hidden folder", whole / name, detail)
