@@ -1,9 +1,9 @@
 """The Python API: plain arguments over the same jobs as the window. docs/api.md has examples."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from edgeviewer.core.dataset import Dataset, DatasetRequest, Exif, Protocol
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.places import DEMO_DATASET as DEMO_DATASET
 from edgeviewer.core.places import DEMO_MODEL as DEMO_MODEL
-from edgeviewer.core.ranges import check_choice, check_count, check_number
+from edgeviewer.core.ranges import check_choice, check_count, check_number, check_type
 from edgeviewer.jobs import convert as converting
 from edgeviewer.jobs import evaluate, reopen
 from edgeviewer.jobs import export as exporting
@@ -47,7 +47,13 @@ _LEAST_IOU = 0.001
 
 
 def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
+    """Make it absolute, as a result that holds it may outlive the working directory."""
+    return None if path is None else Path(path).absolute()
+
+
+def _backend(text: str, **others: Any) -> Backend:
+    check_type("backend", text, str, "a name such as 'openvino:CPU'")
+    return Backend.parse(text, **others)
 
 
 def open_dataset(
@@ -63,7 +69,7 @@ def open_dataset(
     """Read a dataset. Its `notes` list every repair and skip."""
     check_choice("exif", exif, get_args(Exif))
     if pixel_range is not None:
-        if len(pixel_range) != 2:
+        if not isinstance(pixel_range, Sized) or len(pixel_range) != 2:
             fix = "Give the values of black and white."
             raise EdgeviewerError("pixel_range", f"cannot be {pixel_range!r}", fix)
         for end in pixel_range:
@@ -87,7 +93,11 @@ def _checked_limit(limit: int | None) -> int | None:
     return int(limit)
 
 
-def _check_scoring(iou: float | None, max_detections: int | None) -> None:
+def _check_scoring(
+    protocol: Protocol | None, iou: float | None, max_detections: int | None
+) -> None:
+    if protocol is not None:
+        check_choice("protocol", protocol, get_args(Protocol))
     if iou is not None:
         check_number("iou", iou, _LEAST_IOU, 1)
     if max_detections is not None:
@@ -96,6 +106,7 @@ def _check_scoring(iou: float | None, max_detections: int | None) -> None:
 
 def _checked_style(style: Style | None) -> Style:
     style = style or Style()
+    check_type("style", style, Style, "an edgeviewer.Style")
     check_number("threshold", style.threshold, 0, 1)
     check_number("line_width", style.line_width, 0.5, 40)
     check_number("text_size", style.text_size, 6, 100)
@@ -159,11 +170,11 @@ def run(
     watch: Watch | None = None,
 ) -> Evaluation:
     """Run a model on a dataset, or on its first `limit` images, and save the run."""
-    _check_scoring(iou, max_detections)
+    _check_scoring(protocol, iou, max_detections)
     check_count("workers", workers, 0, _MOST_THREADS)
     check_count("batch", batch, 0, _LARGEST_BATCH)
     limit = _checked_limit(limit)
-    place = Backend.parse(
+    place = _backend(
         backend,
         precision=precision,
         threads=threads,
@@ -199,7 +210,7 @@ def resume(
 ) -> Evaluation:
     """Run the missing and failed images, provided that nothing has changed since the run began."""
     model = _request(evaluate.AS_RECORDED, Backend(), None, allow_code, allow_outside)
-    return evaluate.resume(Path(run), model, watch=watch)
+    return evaluate.resume(Path(run).absolute(), model, watch=watch)
 
 
 def score(
@@ -215,7 +226,7 @@ def score(
     overwrite: bool = False,
 ) -> Evaluation:
     """Score predictions made elsewhere; with `output`, also save them as a run."""
-    _check_scoring(iou, max_detections)
+    _check_scoring(protocol, iou, max_detections)
     if box_layout is not None:
         check_choice("box_layout", box_layout, get_args(BoxLayout))
     if isinstance(labels, str):
@@ -242,8 +253,8 @@ def open_run(
     max_detections: int | None = None,
 ) -> Evaluation:
     """Open a saved run, and score it as it was saved unless the arguments say otherwise."""
-    _check_scoring(iou, max_detections)
-    return reopen.open_run(Path(run), _path(images), protocol, iou, max_detections)
+    _check_scoring(protocol, iou, max_detections)
+    return reopen.open_run(Path(run).absolute(), _path(images), protocol, iou, max_detections)
 
 
 def export(
@@ -262,12 +273,11 @@ def export(
     `images` are positions in the dataset. The coco format holds every prediction, unless a
     `threshold` is given or the style's has been changed.
     """
-    style = style or Style()
+    style = _checked_style(style)
     if threshold is not None:
-        style = style._replace(threshold=threshold)
+        style = _checked_style(style._replace(threshold=threshold))
     elif style.threshold != Style().threshold:
         threshold = style.threshold
-    style = _checked_style(style)
     opened = open_run(run) if isinstance(run, str | Path) else run
     subject = exporting.Compared(opened, False) if isinstance(opened, Comparison) else opened
     first = opened.first if isinstance(opened, Comparison) else opened
@@ -299,7 +309,7 @@ def inspect(
     allow_outside: bool = False,
 ) -> ModelRecord:
     """Return the model's `setup`, and with a dataset its `diagnosis`."""
-    request = _request(model, Backend.parse(backend), settings, allow_code, allow_outside)
+    request = _request(model, _backend(backend), settings, allow_code, allow_outside)
     return inspect_model(request, _opened_if_given(dataset, allow_outside)).model
 
 
@@ -323,7 +333,7 @@ def bench(
     return benchmark(
         request,
         _opened_if_given(dataset, allow_outside),
-        [Backend.parse(name, threads=threads) for name in names],
+        [_backend(name, threads=threads) for name in names],
         Plan(seconds, min(1, seconds), profile=profile),
         watch,
     )
@@ -378,7 +388,7 @@ def validate(
     tested, reference = (
         str(side)
         if validating.is_stored(str(side))
-        else _request(side, Backend.parse(runtime), None, allow_code, allow_outside)
+        else _request(side, _backend(runtime), None, allow_code, allow_outside)
         for side, runtime in ((model, backend), (against, ""))
     )
     given = validating.inputs_at(DatasetRequest(Path(inputs), allow_outside=allow_outside))
@@ -435,7 +445,7 @@ def annotate_video(
     The set-up is checked on `dataset`, or else on the video. A damaged video raises a warning.
     """
     style = _checked_style(style)
-    request = _request(model, Backend.parse(backend), settings, allow_code, allow_outside)
+    request = _request(model, _backend(backend), settings, allow_code, allow_outside)
     playing = VideoRequest(
         replace(request, diagnose=diagnose),
         Path(video),

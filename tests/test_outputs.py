@@ -10,6 +10,7 @@ import pytest
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Watch
 from edgeviewer.runs import file
+from edgeviewer.runs.claim import claimed
 from support import copies, models
 from support.copies import DEMO_AP, NAMES
 from support.files import cli, demo_video, write
@@ -17,7 +18,7 @@ from support.files import cli, demo_video, write
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """A model with everything around it, a dataset, predictions and three runs."""
+    """A model with everything around it, a dataset, predictions and four runs."""
     folder = tmp_path_factory.mktemp("project")
     model = copies.with_external_weights(folder / "m.onnx", "m.bin")
     dataset = copies.dataset(folder / "set")
@@ -28,6 +29,8 @@ def project(tmp_path_factory):
     first = edgeviewer.run(model, dataset, folder / "a.evrun", diagnose=False)
     edgeviewer.export(first, folder / "found.json", "coco")
     edgeviewer.score(dataset, folder / "found.json", folder / "scored.evrun")
+    named = ["set", "found.json", "--labels", "given.txt", "-o", "named.evrun"]
+    cli("score", *named, cwd=folder)
     demo_video(folder / "in.avi", frames=2)
     os.link(folder / "m.bin", folder / "alias.json")
     (folder / "link.avi").symlink_to("m.bin")
@@ -42,6 +45,11 @@ def project(tmp_path_factory):
         "convert m.onnx -o m.bin --soc SM8650",
         "quantize m.onnx set -o set/../m.onnx",
         "export a.evrun -o set/annotations.json",
+        "export a.evrun -o new/../set/annotations.json",
+        "export a.evrun -o new/../set/images",
+        "convert m.onnx -o new/../m.xml",
+        "video m.onnx in.avi -o new/../in.avi",
+        "export named.evrun -o given.txt --format csv",
         "export a.evrun -o set/images",
         "export a.evrun -o m.bin --format csv",
         "export a.evrun -o alias.json",
@@ -64,6 +72,40 @@ def test_an_input_is_never_written(project, command):
     assert done.status == 2
     assert "inputs are never changed" in done.err
     assert copies.contents(project) == before
+
+
+@pytest.mark.parametrize("target", ["m.onnx", "m.bin", "mine.txt", "set/annotations.json"])
+def test_a_copied_project_is_protected_too(project, tmp_path, target):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    with pytest.raises(EdgeviewerError, match="inputs are never changed"):
+        edgeviewer.export(copy / "a.evrun", copy / target, "csv", overwrite=True)
+
+
+def test_a_detour_needs_consent_like_the_plain_path(project, tmp_path):
+    write(tmp_path, {"mine.csv": "mine"})
+    with pytest.raises(EdgeviewerError, match="already exists"):
+        edgeviewer.export(project / "a.evrun", tmp_path / "new/../mine.csv", "csv")
+    done = cli("run", "m.onnx", "set", "-o", "new/../m.bin", "--overwrite", cwd=project)
+    assert "is not a run file" in done.err
+
+
+def test_a_run_stays_protected_in_another_working_directory(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(project)
+    run = edgeviewer.open_run("a.evrun")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(EdgeviewerError, match="inputs are never changed"):
+        edgeviewer.export(run, project / "a.evrun", "csv", overwrite=True)
+
+
+def test_no_export_replaces_a_run_that_is_being_written(project, tmp_path):
+    growing = shutil.copy(project / "b.evrun", tmp_path / "growing.evrun")
+    with claimed(growing), pytest.raises(EdgeviewerError, match="being written by another run"):
+        edgeviewer.export(project / "a.evrun", growing, "csv", overwrite=True)
+
+
+def test_a_name_that_is_too_long_is_not_our_fault(project):
+    done = cli("export", "a.evrun", "-o", "x" * 300 + ".csv", cwd=project)
+    assert (done.status, "cannot be written" in done.err) == (2, True)
 
 
 def test_an_earlier_output_is_replaced_with_consent(project, tmp_path):

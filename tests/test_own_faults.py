@@ -98,6 +98,10 @@ def test_saving_a_setting_keeps_the_evidence_of_the_others(tmp_path):
 
 BAD_CALLS = {
     "iou": lambda run: edgeviewer.run(DEMO_MODEL, DEMO_DATASET, iou=50),
+    "protocol": lambda run: edgeviewer.run(DEMO_MODEL, DEMO_DATASET, protocol="voc"),
+    "backend": lambda run: edgeviewer.inspect(DEMO_MODEL, backend=None),
+    "pixel_range of one number": lambda run: edgeviewer.open_dataset(DEMO_DATASET, pixel_range=5),
+    "style": lambda run: edgeviewer.export(run, "out", style={"threshold": 0.5}),
     "iou of 0": lambda run: edgeviewer.open_run(run.run.path, iou=0),
     "iou of NaN": lambda run: edgeviewer.score(DEMO_DATASET, "x.json", iou=float("nan")),
     "limit": lambda run: edgeviewer.run(DEMO_MODEL, DEMO_DATASET, limit=-1),

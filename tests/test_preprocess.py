@@ -137,7 +137,9 @@ def test_settings_survive_being_typed_and_saved(tmp_path):
     for name, value in SETTINGS.items():
         assert parse_setting(name, format_setting(name, value)) == {name: value}
     save_spec(
-        Setup(ModelSpec(), {}, [], []).with_settings(SETTINGS, "user", ""), tmp_path / "spec.toml"
+        Setup(ModelSpec(), {}, [], []).with_settings(SETTINGS, "user", ""),
+        tmp_path / "spec.toml",
+        (),
     )
     assert read_spec(tmp_path / "spec.toml").settings == SETTINGS
 

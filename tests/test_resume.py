@@ -1,5 +1,6 @@
 """A run goes on, or is reported again, only with what it began with."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -71,11 +72,58 @@ def test_the_same_things_in_other_places_are_accepted(run, tmp_path):
     assert done.json["metrics"]["ap"] == DEMO_AP
 
 
+def test_a_moved_project_resumes_against_its_labels_as_they_are(tmp_path):
+    before = tmp_path / "before"
+    dataset = copies.dataset(before / "set")
+    edgeviewer.run(DEMO_MODEL, dataset, before / "a.evrun", diagnose=False)
+    after = before.rename(tmp_path / "after")
+    run = copies.interrupt(after / "a.evrun", 20)
+    assert cli("run", "--resume", "-o", run, "--json").json["metrics"]["ap"] == DEMO_AP
+    copies.relabel(after / "set", copies.moved)
+    assert "labels of belt_001.jpg differ" in refusal(run)
+    shutil.rmtree(after / "set")
+    assert cli("run", "--resume", "-o", run).status == 0
+
+
+@pytest.mark.parametrize(
+    ("files", "change", "cause"),
+    [
+        ({"m.onnx.edgeviewer.toml": 'labels = "mine.txt"'}, "mine.txt", "has changed"),
+        ({"labels.txt": "\n".join(copies.NAMES)}, "labels.txt", "has changed"),
+        ({}, "labels.txt", "was added"),
+    ],
+)
+def test_other_class_names_are_refused(tmp_path, files, change, cause):
+    model = copies.nameless_model(tmp_path / "m.onnx")
+    write(tmp_path, {"mine.txt": "\n".join(copies.NAMES)} | files)
+    run = tmp_path / "a.evrun"
+    edgeviewer.run(model, edgeviewer.DEMO_DATASET, run, limit=3, diagnose=False)
+    assert edgeviewer.resume(copies.interrupt(run, 1)).run.complete
+    write(tmp_path, {change: "\n".join(copies.NAMES[::-1])})
+    assert f"{change}: {cause}" in refusal(run)
+
+
+def test_a_deleted_spec_is_refused(tmp_path):
+    model = shutil.copy(DEMO_MODEL, tmp_path / "m.onnx")
+    write(tmp_path, {"m.onnx.edgeviewer.toml": "nms_iou = 0.2"})
+    edgeviewer.run(model, edgeviewer.DEMO_DATASET, tmp_path / "a.evrun", limit=3, diagnose=False)
+    (tmp_path / "m.onnx.edgeviewer.toml").unlink()
+    assert "has gone" in refusal(tmp_path / "a.evrun", model)
+
+
+def test_an_old_run_whose_hash_lacks_the_weights_resumes_until_they_change(run, tmp_path):
+    graph_alone = hashlib.sha256((tmp_path / "m.onnx").read_bytes()).hexdigest()
+    as_an_old_run(run, lambda model: model.update(sha256=graph_alone))
+    assert edgeviewer.resume(run).metrics["ap"] == DEMO_AP
+    copies.ruin(tmp_path / "weights.bin")
+    assert "has changed since" in refusal(run)
+
+
 def as_an_old_run(path, change=lambda model: None):
     """Take away what edgeviewer 0.1 did not store."""
     with closing(sqlite3.connect(path)) as database, database:
         info = json.loads(database.execute("SELECT json FROM meta WHERE key = 'run'").fetchone()[0])
-        for name in ("code", "files"):
+        for name in ("code", "files", "descriptions"):
             info["model"].pop(name, None)
         change(info["model"])
         database.execute("UPDATE meta SET json = ? WHERE key = 'run'", (json.dumps(info),))

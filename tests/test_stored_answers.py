@@ -206,3 +206,23 @@ def test_a_damaged_video_is_written_whole_and_reported(tmp_path):
     assert 50 < done.json["frames"] == 60 - done.json["lost_frames"]
     with pytest.warns(UserWarning, match="is damaged"):
         edgeviewer.annotate_video(DEMO_MODEL, video, tmp_path / "api.mp4", diagnose=False)
+
+
+def test_inherited_settings_hold_for_their_own_file_alone(tmp_path):
+    deployed = tmp_path / "deployed.onnx"
+    edgeviewer.quantize(DEMO_MODEL, DEMO_DATASET, deployed, variant="fp16", max_drop=None)
+    assert cli("inspect", deployed, "--set", "pad=0", "--save", "--overwrite").status == 0
+    assert "labels" in edgeviewer.inspect(deployed).stated
+    retrained = onnx.load(DEMO_MODEL)
+    helper.set_model_props(retrained, {"names": str(dict(enumerate(copies.NAMES[::-1])))})
+    onnx.save(retrained, deployed)
+    spec = edgeviewer.inspect(deployed).setup.spec
+    assert (spec.labels[0], spec.pad) == ("clip", 0)
+
+
+def test_a_damaged_conversion_is_made_again(home):
+    require("mnn")
+    edgeviewer.inspect(DEMO_MODEL, backend="mnn")
+    (converted,) = home.rglob("model.mnn")
+    converted.write_bytes(converted.read_bytes()[:100])
+    assert edgeviewer.inspect(DEMO_MODEL, backend="mnn").used.runtime == "mnn"

@@ -30,7 +30,7 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
     model, record = found.path, found.model
     setup, diagnosis = record.setup, record.diagnosis
     if given["save"]:
-        save_spec(setup, spec_path(model), overwrite=given["overwrite"])
+        save_spec(setup, model, record.stated, overwrite=given["overwrite"])
     pairs = class_pairs(setup.spec, images.classes) if images and images.task else []
     unread_labels = images.unread_labels if images else ""
 

@@ -28,6 +28,7 @@ def score(dataset: Path, predictions: Path, output: Path | None, **given: Any) -
         predictions,
         output,
         labels=read_labels(given["labels"]) if given["labels"] else (),
+        sources=[given["labels"]] if given["labels"] else [],
         **{name: given[name] for name in ("overwrite", "box_layout", *options.SCORING)},
     )
     return report.answer(evaluation, given["per_class"])

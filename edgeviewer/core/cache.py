@@ -72,6 +72,9 @@ class Entry:
             shutil.rmtree(scratch, ignore_errors=True)
         trim(keep=self.folder)
 
+    def discard(self) -> None:
+        _remove(self.folder)
+
     def _mark_as_recent(self) -> None:
         with suppress(OSError):
             os.utime(self.folder)

@@ -41,6 +41,13 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
+def as_written_to(path: Path) -> Path:
+    """Return where a file lands once its folders are made: `new/../a` is `a`."""
+    if ".." not in path.parts:
+        return path
+    return absolute(Path(os.path.realpath(path.parent), path.name))
+
+
 def on_disk(path: Path) -> Path:
     """Return the zip that holds `path`, or else `path` itself."""
     zipped = archives.split_at_zip(path)
@@ -155,7 +162,7 @@ def sha256(paths: Iterable[Path]) -> str:
 
 
 def refuse_existing(paths: Iterable[Path]) -> None:
-    if existing := [path for path in paths if os.path.lexists(path)]:
+    if existing := [path for path in paths if os.path.lexists(as_written_to(path))]:
         others = f", as do {len(existing) - 1} more of the files" if len(existing) > 1 else ""
         fix = "Choose another place, or allow overwriting (--overwrite)."
         raise OutputExistsError(existing[0], f"already exists{others}", fix)

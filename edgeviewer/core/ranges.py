@@ -26,5 +26,10 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise EdgeviewerError(name, f"cannot be {value!r}", f"Choose from {', '.join(choices)}.")
 
 
+def check_type(name: str, value: object, kind: type, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise EdgeviewerError(name, f"cannot be {value!r}", f"Give {wanted}.")
+
+
 def _span(low: float, high: float) -> str:
     return f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"

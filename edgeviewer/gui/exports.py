@@ -87,11 +87,14 @@ class Exports:
         model = self._state.model
         evaluation = self._state.evaluation
         subject = evaluation and self._as_on_screen(evaluation)
+        video = self._state.video
 
         def checked(path: Path, overwrite: bool, watch: Watch) -> Exported:
             inputs = export.inputs_of(subject) if subject else Inputs()
             if model:
                 inputs += Inputs.of_model(model)
+            if isinstance(video, Path):
+                inputs += Inputs((video,))
             check_outputs([path], inputs, overwrite)
             return write(path, overwrite, watch)
 
@@ -239,8 +242,10 @@ class Exports:
     def run_file(self) -> None:
         if not self._state.evaluation or not (saved := self._state.evaluation.run.path):
             return
+        info = self._state.evaluation.run.info
 
         def blocks(path: Path, watch: Watch) -> Iterator[bytes]:
+            file.check_holds(saved, info)
             for block in blocks_of(saved):
                 watch.check()
                 yield block

@@ -29,6 +29,7 @@ from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.score import blank_run
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import file
+from edgeviewer.runs.claim import refuse_claimed
 from edgeviewer.runs.evaluation import Evaluation
 from edgeviewer.runs.selection import Selection
 from edgeviewer.runtimes.registry import MODEL_SUFFIXES
@@ -146,6 +147,8 @@ class Prompts:
             return
 
         def delete(watch: Watch) -> Selection:
+            file.check_holds(path, evaluation.run.info)
+            refuse_claimed(path)
             with writing(path):
                 path.unlink()
             return self._state.selected_from(Evaluation(blank_run(evaluation.dataset)))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from edgeviewer.gui.state import Notice
+from edgeviewer.jobs.apart import LABELS_GONE
 from edgeviewer.models.spec import Settings
 from edgeviewer.runs.evaluation import Evaluation
 
@@ -20,6 +21,9 @@ def review(
     run, model = evaluation.run, evaluation.run.info.model
     diagnosis = model.diagnosis if model else None
     warnings = [evaluation.doubt, model.used.fallback if model else ""]
+    warnings += [
+        f"{note.file}: {note.detail}." for note in run.dataset.notes if note.kind == LABELS_GONE
+    ]
     changes = [f"{check}." for check in diagnosis.having("changed")] if diagnosis else []
     remedies: list[tuple[str, Then]] = []
     if diagnosis and (fix := diagnosis.suggested_settings):

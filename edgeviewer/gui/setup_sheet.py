@@ -1,5 +1,6 @@
 """The set-up sheet: every setting with its evidence, a live preview, and the class mapping."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -242,15 +243,20 @@ class SetupSheet(QDialog):
         self._model = replace(self._model, settings=script, evidence={}, use_saved_spec=False)
         self._update(diagnose=True)
 
+    def _state_from(self, files: Sequence[Path], settings: Settings) -> None:
+        self._model = replace(self._model, sources=(*self._model.sources, *files))
+        self._state_settings(settings)
+
     def _read_names(self, path: Path) -> None:
         try:
-            self._state_settings({"labels": tuple(read_labels(path))})
+            self._state_from([path], {"labels": tuple(read_labels(path))})
         except EdgeviewerError as error:
             self._failed(error)
 
     def _read_spec(self, path: Path, allow_outside: bool = False) -> None:
         try:
-            self._state_settings(read_spec(path, allow_outside).settings)
+            saved = read_spec(path, allow_outside)
+            self._state_from(saved.files, saved.settings)
         except OutsideFileError as error:
             question = f"{error.source} {error.cause}."
             ask(self, question, "Read it", lambda: self._read_spec(path, allow_outside=True))
@@ -270,7 +276,9 @@ class SetupSheet(QDialog):
     def _save(self, overwrite: bool = False) -> None:
         path = spec_path(self._model.path)
         try:
-            save_spec(self._record.setup, path, overwrite=overwrite)
+            save_spec(
+                self._record.setup, self._model.path, self._record.stated, overwrite=overwrite
+            )
         except OutputExistsError:
             ask(self, f"{path} already exists.", "Replace", lambda: self._save(overwrite=True))
         except EdgeviewerError as error:

@@ -79,6 +79,7 @@ class State(QObject):
         self.model: ModelRequest | None = None
         self.model_record: ModelRecord | None = None
         self.options = RunOptions()
+        self.options_when_shown = self.options  # as they were when this run appeared
         self.backends: list[Availability] = []
         self.runs: list[RunHeader] = []
         self.benchmark: Benchmark | None = None
@@ -184,6 +185,8 @@ class State(QObject):
         still make sense."""
         before, evaluation = self.evaluation, selection.evaluation
         self.evaluation, self.comparison = evaluation, selection.comparison
+        if not before or before.run.info.created != evaluation.run.info.created:
+            self.options_when_shown = self.options
         self.filter = self.filter._replace(change=None)
         same_images = before is not None and (
             before.dataset is evaluation.dataset

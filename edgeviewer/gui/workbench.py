@@ -260,7 +260,7 @@ class Workbench(QObject):
         def load(watch: Watch) -> Evaluation:
             evaluation = reopen.open_run(path, images)
             if images and os.access(path, os.W_OK):
-                file.relocate(path, evaluation.dataset.root)
+                file.relocate(path, evaluation.dataset)
             return evaluation
 
         def opened(evaluation: Evaluation) -> None:

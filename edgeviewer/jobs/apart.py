@@ -5,14 +5,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edgeviewer import datasets
-from edgeviewer.core.dataset import Dataset, DatasetRequest
-from edgeviewer.core.files import exists
+from edgeviewer.core.dataset import Dataset, DatasetRequest, Note
+from edgeviewer.core.files import exists, storable
 from edgeviewer.jobs import engine, reopen
 from edgeviewer.jobs import score as scoring
 from edgeviewer.jobs.engine import Channel
 from edgeviewer.jobs.watch import Watch
 from edgeviewer.runs import library
 from edgeviewer.runs.evaluation import Evaluation
+
+LABELS_GONE = "missing dataset"
 
 
 def open_dataset(request: DatasetRequest, watch: Watch) -> Dataset:
@@ -22,7 +24,9 @@ def open_dataset(request: DatasetRequest, watch: Watch) -> Dataset:
 def reread(dataset: Dataset, watch: Watch) -> Dataset:
     """Read a dataset as it is on disk now. A run's copy stands in for one that is gone."""
     if not exists(dataset.source):
-        return dataset
+        detail = "it has gone, so the labels are those that were read earlier"
+        gone = Note(LABELS_GONE, storable(dataset.source), detail)
+        return replace(dataset, notes=[*(note for note in dataset.notes if note != gone), gone])
     request = dataset.request
     if len(dataset.splits) > 1:
         request = replace(request, split=dataset.split)

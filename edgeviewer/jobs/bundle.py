@@ -35,6 +35,7 @@ from edgeviewer.runtimes.runner_file import OUTPUTS, Runner
 from edgeviewer.runtimes.session import Session, Tensors, Timed
 
 _MANIFEST, _LOG = "bundle.msgpack", "log.txt"
+_PARTS = (_MANIFEST, _LOG, OUTPUTS)
 
 
 class _Manifest(Struct, frozen=True):
@@ -116,10 +117,12 @@ def import_bundle(
             folder, "is not a bundle of this edgeviewer", "Export it again."
         ) from error
     path = output or library.new_path(manifest.info.source)
+    parts = tuple(folder.absolute() / name for name in _PARTS)
     check_run_output(path, overwrite)
-    check_outputs([path], Inputs(datasets=(manifest.dataset,)), overwrite)
+    check_outputs([path], Inputs(parts, (manifest.dataset,)), overwrite)
     results = engine.call(_import, (manifest, folder, allow_code), folder, watch)
-    run = Run(path, manifest.info, manifest.dataset, results)
+    info = replace(manifest.info, sources=list(parts))
+    run = Run(path, info, manifest.dataset, results)
     save_whole(run, overwrite)
     return Evaluation(run)
 

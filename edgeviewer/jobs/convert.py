@@ -124,7 +124,7 @@ def convert(
         ) from error
     for path in files:
         write_bytes(path, read_bytes(made.with_suffix(path.suffix.lower())), overwrite=overwrite)
-    save_spec(travelling(setup), spec_path(output), file_facts=True, overwrite=overwrite)
+    save_spec(travelling(setup), output, setup.settings, overwrite=overwrite)
     share = agreement(source.found, result.found, setup.spec.task == "detect")
     return Converted([*files, spec_path(output)], share, min(len(source.found), len(result.found)))
 

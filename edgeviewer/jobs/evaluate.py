@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from edgeviewer.core.dataset import Dataset, DatasetRequest, Protocol
 from edgeviewer.core.errors import EdgeviewerError, StoppedError, reading
-from edgeviewer.core.files import absolute, is_folder
+from edgeviewer.core.files import absolute, exists, is_folder
 from edgeviewer.datasets import open_dataset
 from edgeviewer.jobs import hub, resumable
 from edgeviewer.jobs.engine import Engine
 from edgeviewer.jobs.fastest import resolved
-from edgeviewer.jobs.outputs import Inputs, check_outputs, check_run_output
+from edgeviewer.jobs.outputs import Inputs, check_harmless, check_run_output, check_writable
 from edgeviewer.jobs.predict import PredictRequest, predict
 from edgeviewer.jobs.reopen import open_run
 from edgeviewer.jobs.request import ModelRequest, completed
@@ -122,7 +122,8 @@ def evaluate(
         images = open_dataset(dataset) if isinstance(dataset, DatasetRequest) else dataset
         model = completed(model, watch)
         if output:
-            check_outputs([output], Inputs.of_model(model, images), overwrite)
+            check_harmless([output], Inputs.of_model(model, images))
+            check_writable(output)
         model = resolved(model, images, watch)
         recorder = _Recorder(watch, observe)
 
@@ -169,6 +170,7 @@ def resume(
         asked = _as_before(model, earlier)
         resumable.check_files(run, asked)
         resumable.check_request(run, model)
+        resumable.check_descriptions(run, model)
         if not todo:
             return Evaluation(run)
         named = [earlier.asked.python, earlier.asked.target, earlier.asked.runner]
@@ -205,7 +207,8 @@ def _with_dataset_checked(
         run = open_run(path, given.images).run
     elif given and given.path.resolve() != run.dataset.source.resolve():
         run = open_run(path, given.path if is_folder(given.path) else given.path.parent).run
-    if request := resumable.request_for_today(run, given):
+    if is_named or exists(run.dataset.source):
+        request = resumable.request_for_today(run, given)
         watch.report(Progress("Reading the dataset"))
         today = read_dataset(replace(request, allow_outside=model.allow_outside))
         is_restated = request != resumable.request_for_today(run, None)

@@ -17,7 +17,7 @@ from edgeviewer.core.objects import Array
 from edgeviewer.core.places import DEMO_DATASET
 from edgeviewer.jobs.diagnose import Diagnoser
 from edgeviewer.jobs.loading import load
-from edgeviewer.jobs.model_inputs import code_hashes, inputs_of, weights_hash
+from edgeviewer.jobs.model_inputs import code_hashes, description_hashes, inputs_of, weights_hash
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.targets import remember
 from edgeviewer.jobs.watch import Progress, Watch, usable_cores
@@ -92,6 +92,7 @@ def prepare(
     record = ModelRecord(
         sha256=model_hash,
         code=code,
+        descriptions=description_hashes(request),
         files=inputs_of(request),
         stated=request.settings,
         shapes=pipeline.shapes,

@@ -148,6 +148,6 @@ def quantize(
         if name in PRE_PROCESSING and done.setup.source_of(name) == "assumed"
     }
     setup = done.setup.with_settings(calibrated, "file", "as it was calibrated")
-    save_spec(travelling(setup), spec_path(output), file_facts=True, overwrite=overwrite)
+    save_spec(travelling(setup), output, setup.settings, overwrite=overwrite)
     sizes = sum(path.stat().st_size for path in files_of(model.path)), output.stat().st_size
     return Quantised(output, done, max_drop, sizes, (before, after))

@@ -101,7 +101,7 @@ def completed(request: ModelRequest, watch: Watch) -> ModelRequest:
     request = replace(request, settings=checked(request.settings, path))
     wants_saved = request.use_saved_spec or (is_spec and "stages" not in request.settings)
     if wants_saved and (is_spec or saved.is_file()):
-        request = request.over(read_spec(saved, request.allow_outside))
+        request = request.over(read_spec(saved, request.allow_outside, path))
     spec = ModelSpec().updated(request.settings)
     asked = request.backend
     if is_spec and not spec.stages:

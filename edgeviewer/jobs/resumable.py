@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from edgeviewer.core.backend import FASTEST, UsedBackend
 from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
-from edgeviewer.core.files import exists
-from edgeviewer.jobs.model_inputs import code_of, hashes_of, weights_hash
+from edgeviewer.core.files import sha256
+from edgeviewer.jobs.model_inputs import code_of, hashes_of, weights_hash, weights_of
 from edgeviewer.jobs.predict import checksum
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead, usable_cores
+from edgeviewer.models.metadata import files_beside
 from edgeviewer.models.settings import format_setting
 from edgeviewer.models.spec import ModelSpec
 from edgeviewer.models.spec_file import read_spec, spec_path
@@ -29,7 +30,7 @@ def check_files(run: Run, model: ModelRequest) -> None:
     """Check the model's weights, and the code that runs with it."""
     record = run.info.model
     assert record
-    if weights_hash(model) != record.sha256:
+    if weights_hash(model) != record.sha256 and not _is_same_to_version_one(run, model):
         cause = _CHANGED if model.path == run.info.source else "is not the model of this run"
         raise EdgeviewerError(model.path, cause, _NEW_RUN)
     for name, now in hashes_of(code_of(model)).items():
@@ -39,6 +40,34 @@ def check_files(run: Run, model: ModelRequest) -> None:
         )
         if changed:
             raise EdgeviewerError(name, _CHANGED, _NEW_RUN)
+
+
+def check_descriptions(run: Run, model: ModelRequest) -> None:
+    """Check the files that gave the model its settings and class names, unless it has moved."""
+    record = run.info.model
+    assert record
+    if record.descriptions is None or model.path != run.info.source:
+        return
+    for name, then in record.descriptions.items():
+        path = Path(name)
+        if path.is_file() and sha256([path]) != then:
+            raise EdgeviewerError(path, _CHANGED, _NEW_RUN)
+        if not path.is_file() and model.use_saved_spec and path.parent == model.path.parent:
+            raise EdgeviewerError(path, "has gone since this run began", _NEW_RUN)
+    if record.setup.source_of("labels") in ("assumed", "measured"):
+        for path in files_beside(model.path):
+            if str(path) not in record.descriptions:
+                raise EdgeviewerError(path, "was added since this run began", _NEW_RUN)
+
+
+def _is_same_to_version_one(run: Run, model: ModelRequest) -> bool:
+    """edgeviewer 0.1 left some weights out of its hash, so their dates must do."""
+    record = run.info.model
+    assert record
+    graph, *weights = weights_of(model)
+    if record.code is not None or any(_is_newer(path, run) for path in weights):
+        return False
+    return sha256([graph]) == record.sha256
 
 
 def _is_newer(path: Path, run: Run) -> bool:
@@ -98,11 +127,11 @@ def _place(used: UsedBackend) -> list[object]:
     return [used.runtime, used.version, used.device, used.fallback, used.emulated, stages]
 
 
-def request_for_today(run: Run, given: DatasetRequest | None) -> DatasetRequest | None:
-    """Say how to read the run's dataset again; None if it is gone and no other is named."""
+def request_for_today(run: Run, given: DatasetRequest | None) -> DatasetRequest:
+    """Say how to read the run's dataset again."""
     earlier = run.dataset.request
     if given is None:
-        return replace(earlier, split=run.dataset.split) if exists(earlier.path) else None
+        return replace(earlier, split=run.dataset.split)
     is_same_place = given.path.resolve() == earlier.path.resolve()
     blank = DatasetRequest(given.path)
     stated = {

@@ -46,11 +46,12 @@ def score(
     max_detections: int | None = None,
     labels: Sequence[str] = (),
     box_layout: BoxLayout | None = None,
+    sources: Sequence[Path] = (),
 ) -> Evaluation:
-    """Saved only if `output` is given."""
+    """Save the run only if `output` is given. `sources` are the files that gave the `labels`."""
     if output:
         check_run_output(output, overwrite)
-        check_outputs([output], Inputs((predictions,), (dataset,)), overwrite)
+        check_outputs([output], Inputs((predictions, *sources), (dataset,)), overwrite)
     found, classes, notes = read_predictions(predictions, dataset, labels, box_layout)
     dataset = replace(dataset, notes=dataset.notes + notes)
     info = replace(
@@ -60,6 +61,7 @@ def score(
         iou=iou,
         max_detections=max_detections,
         classes=classes,
+        sources=[path.absolute() for path in sources],
     )
     count = len(dataset)
     results = Results(

@@ -1,7 +1,7 @@
 """The spec that is saved beside a model, and MNN's JSON config. docs/models.md gives the format."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,17 +16,22 @@ from edgeviewer.core.places import SPEC_SUFFIX
 from edgeviewer.models.labels import read_labels
 from edgeviewer.models.settings import checked
 from edgeviewer.models.spec import DATASET_BOUND, Evidence, ModelSpec, Settings, Setup
+from edgeviewer.runtimes.model_files import content_hash
 
 _PLAIN_VERSION, _VERSION_WITH_FINDINGS = 1, 2
 _OPEN_SETTINGS = "# These are worked out again each time. To state one, copy it to the top."
 
 
 class _Finding(msgspec.Struct, forbid_unknown_fields=True):
-    """Settings that edgeviewer found rather than the user stated, with their evidence."""
+    """Settings that edgeviewer found rather than the user stated, with their evidence.
+
+    Those with a `sha256` hold only for the model file that has this hash.
+    """
 
     source: Literal["file", "measured"]
     reason: str
     settings: Settings
+    sha256: str = ""
 
 
 class SavedSpec(NamedTuple):
@@ -43,8 +48,11 @@ def spec_path(model: Path) -> Path:
     return model.with_name(model.name + SPEC_SUFFIX)
 
 
-def read_spec(path: Path, allow_outside: bool = False) -> SavedSpec:
-    """Read a spec file, or the JSON config of MNN's picture recognition samples."""
+def read_spec(path: Path, allow_outside: bool = False, model: Path | None = None) -> SavedSpec:
+    """Read a spec file, or the JSON config of MNN's picture recognition samples.
+
+    With `model`, what was found about another file of that name is left out.
+    """
     files = [absolute(path)]
     if path.suffix.lower() == ".json":
         return SavedSpec(checked(_from_mnn_config(path), path), {}, tuple(files))
@@ -52,6 +60,9 @@ def read_spec(path: Path, allow_outside: bool = False) -> SavedSpec:
     if stated.pop("version", _PLAIN_VERSION) not in (_PLAIN_VERSION, _VERSION_WITH_FINDINGS):
         raise EdgeviewerError(path, "was saved by a newer edgeviewer", "Upgrade edgeviewer.")
     findings = _findings_in(stated.pop("found", []), path)
+    if model and any(finding.sha256 for finding in findings):
+        fitting = ("", content_hash(model))
+        findings = [finding for finding in findings if finding.sha256 in fitting]
     if isinstance(stated.get("labels"), str):
         names = absolute(path.parent / stated["labels"])
         _check_inside(names, path, allow_outside)
@@ -84,17 +95,20 @@ def _check_inside(file: Path, spec: Path, allow_outside: bool) -> None:
     folders = (spec.parent.resolve(), spec.resolve().parent)
     if not allow_outside and not any(map(file.resolve().is_relative_to, folders)):
         cause = f"is named by {spec.name}, but lies outside that file's folder"
-        raise OutsideFileError(file, cause, "If it may be read, allow that (--allow-outside).")
+        raise OutsideFileError(
+            file.resolve(), cause, "If it may be read, allow that (--allow-outside)."
+        )
 
 
 def save_spec(
-    setup: Setup, path: Path, *, file_facts: bool = False, overwrite: bool = False
+    setup: Setup, model: Path, inherited: Collection[str], *, overwrite: bool = False
 ) -> None:
-    """Save the user's settings, and what was measured with its evidence.
+    """Save beside the model the user's settings, and what was measured with its evidence.
 
-    `file_facts` adds what the model's file says, for a converted file that may not say it.
-    The other settings are listed in a comment.
+    `inherited` names the settings that another file gave and this one may not, as after a
+    conversion. The other settings are listed in a comment.
     """
+    path = spec_path(model)
     folder = absolute(path.parent)
 
     def nearby(file: str) -> str:
@@ -110,21 +124,29 @@ def save_spec(
             own[name] = value
         elif name in DATASET_BOUND:
             left_open[name] = value
-        elif evidence.source == "measured" or (evidence.source == "file" and file_facts):
+        elif evidence.source == "measured" or (evidence.source == "file" and name in inherited):
             found[evidence][name] = value
         else:
             left_open[name] = value
     document = {"version": _VERSION_WITH_FINDINGS if found else _PLAIN_VERSION} | own
     if found:
-        document["found"] = [
-            {"source": evidence.source, "reason": evidence.reason, "settings": settings}
-            for evidence, settings in found.items()
-        ]
+        document["found"] = _finding_tables(found, model)
     text = _as_toml(document)
     if left_open:
         comments = [f"# {line}".rstrip() for line in _as_toml(left_open).splitlines()]
         text += "\n".join(["", _OPEN_SETTINGS, *comments, ""])
     write_bytes(path, text.encode(), overwrite=overwrite)
+
+
+def _finding_tables(found: dict[Evidence, Settings], model: Path) -> list[dict[str, Any]]:
+    is_bound = spec_path(model) != model and any(why.source == "file" for why in found)
+    binding = {"sha256": content_hash(model)} if is_bound else {}
+    return [
+        {"source": why.source, "reason": why.reason}
+        | (binding if why.source == "file" else {})
+        | {"settings": settings}
+        for why, settings in found.items()
+    ]
 
 
 def _as_toml(document: dict[str, Any]) -> str:

@@ -191,9 +191,13 @@ def create(path: Path, info: RunInfo, dataset: Dataset, *, overwrite: bool = Fal
 def _updating(path: Path, info: RunInfo) -> Iterator[sqlite3.Connection]:
     """Open a transaction on the file, provided that it still holds this run."""
     with _connected(path, path, write=True) as database:
-        if _get(database, "run", _Identity).created != info.created:
-            raise EdgeviewerError(path, "has been replaced by another run", "Open it again.")
+        _check_identity(database, path, info)
         yield database
+
+
+def _check_identity(database: sqlite3.Connection, path: Path, info: RunInfo) -> None:
+    if _get(database, "run", _Identity).created != info.created:
+        raise EdgeviewerError(path, "has been replaced by another run", "Open it again.")
 
 
 def append(path: Path, info: RunInfo, results: Results) -> None:
@@ -254,11 +258,18 @@ def read_checksums(path: Path) -> dict[int, int]:
         )
 
 
-def relocate(path: Path, root: Path) -> None:
-    """Record where the run's images are now."""
+def check_holds(path: Path, info: RunInfo) -> None:
+    """Raise an error unless the file still holds this run."""
+    with _opened(path) as database:
+        _check_identity(database, path, info)
+
+
+def relocate(path: Path, dataset: Dataset) -> None:
+    """Record where the run's images and labels are now."""
     with _connected(path, path, write=True) as database:
         origin = _get(database, "dataset", _Origin)
-        origin.root = root.absolute()
+        origin.root = dataset.root.absolute()
+        origin.request = dataset.request
         _put(database, "dataset", origin)
 
 

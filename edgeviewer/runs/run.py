@@ -30,6 +30,7 @@ class ModelRecord(Struct, frozen=True, kw_only=True):
     shapes: dict[str, tuple[int, ...]]  # of the inputs and outputs, as run
     choice: str  # why this backend, if it was not the user's pick
     code: dict[str, str] | None = None  # the hash of its decoder script, libraries and runner
+    descriptions: dict[str, str] | None = None  # the hash of its spec and its names files
     files: list[Path] = []  # all that were read to run it
 
     def runs_like(self, other: "ModelRecord") -> bool:
@@ -57,6 +58,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     classes: list[str]  # the dataset's, then those that only the model has
     known_classes: list[int]  # those that the model can predict
     max_detections: int | None = None  # for each image and class, if the user stated that
+    sources: list[Path] = []  # further files that it was made from
 
 
 class Results(Struct, frozen=True, eq=False):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from edgeviewer.core import cache
 from edgeviewer.core.errors import EdgeviewerError
+from edgeviewer.core.files import read_bytes, write_bytes
 from edgeviewer.runtimes import onnx_file
 from edgeviewer.runtimes.interpreters import builds_in, interpreter_for
 from edgeviewer.runtimes.model_files import content_hash
@@ -21,6 +22,7 @@ class Converter(NamedTuple):
     modules: tuple[str, ...]  # whose versions its result depends on
 
 
+_HASH = "sha256"
 # By the suffix of the result.
 _FROM_ONNX = {
     ".mnn": Converter("onnx_to_mnn", "mnn", ("MNN",)),
@@ -69,15 +71,26 @@ def converted(
     builds = builds_in(python, converter.modules)
     entry = cache.Entry("converted", content_hash(model), shapes, size, converter, builds)
     target = entry.hold() / f"model{suffix}"
-    if target.is_file():
-        return target
+    if entry.folder.exists():
+        if _is_whole(target):
+            return target
+        entry.discard()
     with entry.filling() as folder:
         made = folder / target.name
         if is_pytorch:
             _run(converter, python, model, made, inputs=list(shapes.items()), size=size)
         else:
             _convert_onnx(converter, python, model, made, shapes)
+        write_bytes(made.with_name(_HASH), content_hash(made).encode())
     return target
+
+
+def _is_whole(made: Path) -> bool:
+    """A power cut can leave files that are short, for which the model would get the blame."""
+    try:
+        return read_bytes(made.with_name(_HASH)) == content_hash(made).encode()
+    except EdgeviewerError:
+        return False
 
 
 def exported(checkpoint: Path, name: str) -> Path:

@@ -33,6 +33,47 @@ def test_run_reads_the_labels_as_they_are_now(user, tmp_path):
     assert user.state.evaluation.metrics["ap"] == DEMO_AP
 
 
+def test_run_reads_the_labels_of_a_moved_project_and_says_when_they_have_gone(user, tmp_path):
+    dataset = copies.dataset(tmp_path / "before/set", labels=copies.moved)
+    edgeviewer.run(DEMO_MODEL, dataset, tmp_path / "before/a.evrun", diagnose=False)
+    after = (tmp_path / "before").rename(tmp_path / "after")
+    shutil.copy(DEMO_DATASET / "annotations.json", after / "set")
+    user.drop(after / "a.evrun")
+    user.click(user.window.top_bar.run)
+    assert user.state.evaluation.metrics["ap"] == DEMO_AP
+    user.drop(after / "set/annotations.json")
+    (after / "set/annotations.json").unlink()
+    user.click(user.window.top_bar.run)
+    assert "annotations.json: it has gone" in user.banner
+
+
+def test_a_run_that_took_the_shown_ones_place_is_not_copied_or_deleted(user, demo_run, tmp_path):
+    path = shutil.copy(demo_run.run.path, tmp_path / "a.evrun")
+    user.drop(path)
+    edgeviewer.run(DEMO_MODEL, DEMO_DATASET, path, limit=2, overwrite=True)
+    user.window.commands.export_run.trigger()
+    user.choose_file(tmp_path / "copy.evrun")
+    assert "replaced by another run" in user.banner
+    user.window.commands.delete_run.trigger()
+    user.answer("Delete")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_results_are_marked_after_the_names_or_the_check_change(user, tmp_path):
+    model = copies.nameless_model(tmp_path / "m.onnx")
+    write(tmp_path, {"labels.txt": "\n".join(NAMES)})
+    user.drop(model, DEMO_DATASET)
+    user.click(user.window.top_bar.run)
+    user.state.set_options(diagnose=False)
+    assert "the check of the set-up" in user.outdated
+    user.state.set_options(diagnose=True)
+    user.drop(model)
+    assert not user.outdated
+    write(tmp_path, {"labels.txt": "\n".join(NAMES[::-1])})
+    user.drop(model)
+    assert "labels.txt" in user.outdated
+
+
 def test_a_benchmark_goes_with_its_model(viewing, tmp_path):
     viewing.state.set_benchmark(
         edgeviewer.bench(DEMO_MODEL, backends=["onnxruntime"], seconds=0.05)
