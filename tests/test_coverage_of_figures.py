@@ -241,6 +241,34 @@ def test_score_doubts_misread_predictions(demo_run, tmp_path, cause, change):
     assert cause in done.json["doubt"]
 
 
+def test_score_reads_percentages_and_stated_corners_and_notes_gaps(demo_run, tmp_path):
+    right = [box for box in exported(demo_run, tmp_path / "x.json") if box["image_id"] != 9]
+    corners = MISREADINGS["corners"][1]
+    odd = [box | corners(box) | {"score": 100 * box["score"]} for box in right]
+    write(tmp_path, {"right.json": right, "odd.json": odd})
+    wanted = edgeviewer.score(DEMO_DATASET, tmp_path / "right.json")
+    run = edgeviewer.score(DEMO_DATASET, tmp_path / "odd.json", box_layout="xyxy")
+    assert run.metrics == pytest.approx(wanted.metrics)
+    assert run.found.rows.scores == pytest.approx(wanted.found.rows.scores)
+    assert [note.kind for note in run.dataset.notes] == ["scores", "images without predictions"]
+    assert not run.doubt
+
+
+def test_a_second_class_of_one_name_is_in_doubt(demo_run):
+    run = demo_run.run
+    classes = [*run.info.classes[:7], "bolt", *run.info.classes[8:]]
+    info = replace(run.info, classes=classes, known_classes=list(range(7)))
+    assert 'two classes called "bolt"' in edgeviewer.Evaluation(run._replace(info=info)).doubt
+
+
+def test_a_datasets_doubt_and_aliases_are_saved_with_its_run(demo_run, tmp_path):
+    exported(demo_run, tmp_path / "x.json")
+    dataset = replace(demo_run.dataset, doubt="Its depths differ.", class_aliases={"9": 0})
+    edgeviewer.score(dataset, tmp_path / "x.json", tmp_path / "a.evrun")
+    opened = edgeviewer.open_run(tmp_path / "a.evrun")
+    assert (opened.doubt, opened.dataset.class_aliases) == ("Its depths differ.", {"9": 0})
+
+
 def test_score_doubts_text_files_whose_classes_count_from_one(demo_run, tmp_path):
     for index, file in enumerate(demo_run.dataset.files):
         found = demo_run.found.of(index)

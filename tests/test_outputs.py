@@ -135,6 +135,17 @@ def test_nothing_is_added_to_a_yolo_dataset(tmp_path):
     assert copies.contents(dataset) == before
 
 
+def test_no_export_becomes_a_split_that_is_named_but_absent(tmp_path):
+    write(tmp_path, {"set/data.yaml": f"val: images/val\ntest: images/test\nnames: {NAMES}"})
+    write(tmp_path, {"set/labels/test/a.txt": "0 0.5 0.5 0.2 0.2"})
+    (tmp_path / "set/images/test").mkdir(parents=True)
+    shutil.copy(DEMO_DATASET / "images/belt_001.jpg", tmp_path / "set/images/test/a.jpg")
+    run = edgeviewer.run(DEMO_MODEL, tmp_path / "set", diagnose=False)
+    with pytest.raises(EdgeviewerError, match="would become an image"):
+        edgeviewer.export(run, tmp_path / "set/images/val")
+    assert edgeviewer.export(run, tmp_path / "set/pictures").files
+
+
 def test_two_runs_never_share_a_file(tmp_path):
     path = tmp_path / "run.evrun"
     other = tmp_path / "other.onnx"

@@ -91,7 +91,9 @@ dataset = _group(
         "--exif", type=choice("auto", "apply", "ignore"), default="auto", help="EXIF rotation."
     ),
     click.option(
-        "--box-layout", type=choice("xywh", "xyxy", "cxcywh"), help="Of boxes in text files."
+        "--box-layout",
+        type=choice("xywh", "xyxy", "cxcywh"),
+        help="Of text labels and predictions.",
     ),
     click.option(
         "--pixel-range",

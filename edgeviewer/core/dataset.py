@@ -74,6 +74,11 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
         return storable(self.source.name) + (f" ({self.split})" if len(self.splits) > 1 else "")
 
     @property
+    def misreading(self) -> str:
+        """Say why no figure on this dataset can be trusted, or nothing."""
+        return self.unread_labels or self.doubt
+
+    @property
     def class_count(self) -> int:
         """Count the classes, without the stand-ins that only fill the gaps between numbers."""
         used = set(np.unique(self.truth.rows.labels).tolist())

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from edgeviewer.core import classes
 from edgeviewer.core.boxes import BoxLayout, to_corners
@@ -23,6 +24,9 @@ from edgeviewer.datasets.prediction_images import ImageLookup
 from edgeviewer.datasets.prediction_text import boxes_and_scores, holds_predictions, read_rows
 
 Written = TypeVar("Written")
+
+_ROUNDED_ONE = 1.01
+_LEAST_BEST_PERCENT = 20  # lower scores may be margins or logits
 
 
 class Predictions(NamedTuple):
@@ -79,7 +83,10 @@ def read_predictions(
             dataset.source, "has no boxes to score against", "Open a detection dataset."
         )
     reader = _Reader(path, dataset, list(labels))
-    return reader.read_text_files(box_layout) if is_folder(path) else reader.read_coco()
+    if is_folder(path):
+        return reader.read_text_files(box_layout)
+    is_for_labels = dataset.format == "box text" and dataset.request.box_layout
+    return reader.read_coco(box_layout if box_layout and not is_for_labels else "xywh")
 
 
 class _Reader:
@@ -94,7 +101,7 @@ class _Reader:
     def _note(self, kind: str, detail: str) -> None:
         self.notes.append(Note(kind, storable(self.path), storable(detail)))
 
-    def read_coco(self) -> Predictions:
+    def read_coco(self, box_layout: BoxLayout) -> Predictions:
         if head(self.path, 256).startswith("{"):
             document = read_json(self.path, _Document)
         else:
@@ -109,7 +116,7 @@ class _Reader:
             class_ids.extend([row.category_id for row in batch])
             sides = np.fromiter(chain.from_iterable([row.bbox for row in batch]), float)
             rows = slice(done, done + len(batch))
-            boxes[rows] = to_corners(sides.reshape(-1, 4), "xywh")
+            boxes[rows] = to_corners(sides.reshape(-1, 4), box_layout)
             scores[rows] = [row.score for row in batch]
             done += len(batch)
         images = self._coco_images(mentions, document.images)
@@ -224,5 +231,26 @@ class _Reader:
             raise EdgeviewerError(
                 self.path, "has a box or score that is not a number", "Remove those rows."
             )
-        table = PerImage.grouped(found, images)
-        return Predictions(table.where(table.images >= 0), self.classes, self.notes)
+        table = PerImage.grouped(replace(found, scores=self._as_fractions(found.scores)), images)
+        table = table.where(table.images >= 0)
+        self._note_images_without(table)
+        return Predictions(table, self.classes, self.notes)
+
+    def _as_fractions(self, scores: Array) -> Array:
+        if not len(scores) or (scores.min() >= 0 and scores.max() <= _ROUNDED_ONE):
+            return scores
+        if scores.min() >= 0 and _LEAST_BEST_PERCENT <= scores.max() <= 100:
+            self._note("scores", "read as percentages")
+            return scores / 100
+        span = f"they go from {scores.min():g} to {scores.max():g}"
+        self._note("scores", f"{span}; AP needs only their order, and thresholds apply as written")
+        return scores
+
+    def _note_images_without(self, found: PerImage[Detections]) -> None:
+        count = len(self.dataset)
+        has_objects = np.bincount(self.dataset.truth.images, minlength=count) > 0
+        lacking = np.flatnonzero(has_objects & (np.bincount(found.images, minlength=count) == 0))
+        if len(lacking):
+            example = self.dataset.files[lacking[0]]
+            detail = f"{len(lacking):,} images, such as {example}; their objects count as missed"
+            self._note("images without predictions", detail)

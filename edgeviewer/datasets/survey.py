@@ -12,6 +12,7 @@ from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import entries_in, is_folder, on_disk
 from edgeviewer.core.images import IMAGE_SUFFIXES
+from edgeviewer.datasets.boundary import joined
 from edgeviewer.datasets.draft import Draft
 from edgeviewer.datasets.formats import WITHOUT_LABEL_FILES, Found, find_splits
 from edgeviewer.datasets.image_index import Candidate, ImageIndex, Mention, split_of_folder
@@ -28,6 +29,7 @@ from edgeviewer.datasets.listing import Listing, files_in, list_files, paths_in
 from edgeviewer.datasets.strays import is_document
 from edgeviewer.datasets.tree import Tree
 from edgeviewer.datasets.unread import BINARY_SUFFIXES, TEXT_SUFFIXES, label_key, unread_labels
+from edgeviewer.datasets.yolo_config import Config
 from edgeviewer.datasets.yolo_labels import label_folder
 
 LABEL_SUFFIXES = (*TEXT_SUFFIXES, *BINARY_SUFFIXES)
@@ -191,6 +193,19 @@ class Survey:
         folders = {path.rpartition(os.sep)[0] for path in self._images}
         return {folder for folder in folders if self._listing.get(folder)}
 
+    @cached_property
+    def _awaited_folders(self) -> list[Path]:
+        """The folders that a YAML file names for splits which do not exist yet."""
+        folders = []
+        for path in self.tree.paths(*CONFIG_SUFFIXES):
+            with suppress(EdgeviewerError):
+                config = Config(path, self.tree)
+                entries = [entry for split in config.splits().values() for entry in split]
+                absent = [entry for entry in entries if config.inside(entry) is None]
+                bases = (config.bases[0], path.parent)
+                folders += [joined(base, entry) for base in bases for entry in absent]
+        return folders
+
     def has_image(self, path: str) -> bool:
         return suffix_of(path) in IMAGE_SUFFIXES and path in self._images
 
@@ -246,7 +261,7 @@ class Survey:
                 return any(map(folder.is_relative_to, wholes))
             return self.tree.is_whole_folder
         wholes = [whole for draft in self._drafts for whole in draft.whole_folders]
-        if any(map(folder.is_relative_to, wholes)):
+        if any(map(folder.is_relative_to, (*wholes, *self._awaited_folders))):
             return True
         if str(folder) in self._image_folders:
             # A file that lists its images leaves other pictures beside it alone.

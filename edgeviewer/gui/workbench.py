@@ -212,8 +212,8 @@ class Workbench(QObject):
             self.state.logged.emit(
                 f"Opened {dataset.source}: {dataset.format}, {len(dataset):,} images."
             )
-            if dataset.unread_labels:
-                self.state.notify(Notice("warning", dataset.unread_labels))
+            if dataset.misreading:
+                self.state.notify(Notice("warning", dataset.misreading))
             then()
 
         def failed(error: Exception) -> None:

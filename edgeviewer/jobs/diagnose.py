@@ -8,6 +8,7 @@ it what they bear out.
 
 import hashlib
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -149,7 +150,7 @@ def _image_key(dataset: Dataset, index: int) -> tuple[object, ...]:
         content = sha256([image.path])
     except EdgeviewerError:
         content = "unreadable"
-    return content, image.turned, image.pixel_range, dataset.truth.of(index)
+    return content, image._replace(path=Path()), dataset.truth.of(index)
 
 
 def _choose_images(dataset: Dataset, setup: Setup, labelled: bool) -> list[int]:

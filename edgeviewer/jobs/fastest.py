@@ -2,6 +2,7 @@
 
 import dataclasses
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
@@ -45,7 +46,7 @@ def resolved(model: ModelRequest, dataset: Dataset | None, watch: Watch) -> Mode
     neutral = replace(model, backend=dataclasses.replace(model.backend, runtime=""))
     key = _model_key(neutral, watch)
     images = [dataset.image(index) for index in sample_images(dataset)]
-    contents = [(sha256([image.path]), image.turned, image.pixel_range) for image in images]
+    contents = [(sha256([image.path]), image._replace(path=Path())) for image in images]
     for_images = cache.Entry("fastest", key, contents)
     for_model = cache.Entry("fastest", key)
     choice = for_images.read(_Choice)

@@ -23,8 +23,8 @@ _LAYOUT_TITLES = {
 
 def doubt_about(run: Run, accuracy: Accuracy | None, scored_images: Array) -> str:
     """Return the reason, or nothing if the figures can be trusted."""
-    if run.dataset.unread_labels:
-        return run.dataset.unread_labels
+    if run.dataset.misreading:
+        return run.dataset.misreading
     if not accuracy:
         return ""
     best = max(accuracy.metrics.get(name) or 0 for name in ("ap", "ap50", "top1"))
@@ -44,6 +44,13 @@ def _about_model(run: Run, model: ModelRecord, scored_images: Array, is_near_zer
             f"The model's classes ({ours}…) match none of the dataset's ({theirs}…). "
             "Map them in the set-up."
         )
+    scored = {names[label] for label in run.info.known_classes}
+    for label in np.setdiff1d(present, run.info.known_classes).tolist():
+        if run.info.task == "detect" and names[label] in scored:
+            return (
+                f'The dataset has two classes called "{names[label]}", and the model only one. '
+                "Give them one number in the labels, or two names."
+            )
     diagnosis = model.diagnosis
     suggested = diagnosis.having("suggested") if diagnosis else []
     if any(check.factor == CLASS_NUMBERING for check in suggested):
@@ -83,7 +90,7 @@ def _about_predictions(run: Run, scored_images: Array, is_near_zero: bool) -> st
     if layout := misreading.better_layout(found, truth):
         return (
             f"The predicted boxes fit the labels far better as {_LAYOUT_TITLES[layout]}. "
-            "Write them as x, y, width, height; for text files, state --box-layout."
+            "Write them as x, y, width, height, or state --box-layout."
         )
     if covered := _covers_only_a_part(run, scored_images, found, truth):
         return (

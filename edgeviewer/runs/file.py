@@ -69,6 +69,7 @@ class _Origin(Struct):
     one_based: bool
     pixel_range: tuple[float, float] | None = None
     unread_labels: str = ""
+    doubt: str = ""
 
 
 class _Identity(Struct):
@@ -81,6 +82,7 @@ class _Details(Struct):
     classes: list[str]
     class_ids: list[Identifier]
     notes: list[Note]
+    class_aliases: dict[str, int] = {}
 
 
 class RunHeader(NamedTuple):
