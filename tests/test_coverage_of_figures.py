@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import edgeviewer
 from edgeviewer import DEMO_DATASET, DEMO_MODEL, EdgeviewerError, Style
@@ -202,7 +203,6 @@ def test_limits_fail_on_a_run_that_covers_less(demo_run, tmp_path):
 
 
 def test_a_set_up_that_does_not_fit_is_in_doubt_whatever_its_ap(demo_run):
-    from msgspec.structs import replace
 
     from edgeviewer.models.diagnosis import Diagnosis
 
