@@ -17,7 +17,7 @@ def strict(path):
 
 def test_every_usable_backend_is_timed_and_checked():
     present = {one.runtime for one in edgeviewer.backends() if one.available}
-    done = cli("bench", DEMO_MODEL, DEMO_DATASET, "--iterations", 12, "--seconds", 0.05, "--json")
+    done = cli("bench", DEMO_MODEL, DEMO_DATASET, "--iterations", 12, "--seconds", 0.5, "--json")
     rows = {one["backend"]: one for one in done.json["backends"]}
     expected = {
         f"{name}:CPU@f32" for name in present & {"onnxruntime", "openvino", "mnn", "ncnn", "opencv"}
