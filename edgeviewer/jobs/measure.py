@@ -66,7 +66,9 @@ def measure(request: MeasureRequest, channel: Channel) -> Measurement:
         layers = session.profile(feeds, int(np.clip(1 / slowest, 1, 20))) if plan.profile else []
 
     rate = None
-    if plan.throughput_seconds and slowest < plan.throughput_seconds:
+    # By the quickest, as a busy machine can stall a runtime's threads for many images in a row.
+    quickest = (loop or steps).total_ms.min() / 1e3
+    if quickest < plan.throughput_seconds:
         with ThreadPoolExecutor(pooled.workers) as pool:
             if pooled.backend != model.backend:
                 worker = worker._replace(
