@@ -34,7 +34,7 @@ class CompareView(QStackedWidget):
         self.figure, self.verdict, self._speed = (
             label(role="figure"),
             label(role="muted", wrap=True),
-            ShortLabel("muted"),
+            label(role="muted", wrap=True),
         )
         self.kinds, self.classes = Table("Changed objects"), Table("Change in each class")
         self.classes.horizontalHeader().setSortIndicator(3, Qt.SortOrder.AscendingOrder)
@@ -68,6 +68,7 @@ class CompareView(QStackedWidget):
         state.evaluation_changed.connect(self._refresh)
         state.images_changed.connect(self._count)
         theme.changed.connect(lambda: self._legend.setLabelTextColor(theme.colours.text))
+        theme.changed.connect(self._refresh)  # the legend's texts take a colour only when made
         self._legend.setLabelTextColor(theme.colours.text)
 
     def _refresh(self) -> None:
@@ -108,7 +109,7 @@ class CompareView(QStackedWidget):
             0.95 * min(map(min, times)), 1.05 * max(np.percentile(one, 95) for one in times), 40
         )
         shares = [np.histogram(one, edges)[0] / len(one) for one in times]
-        self.plot.setYRange(0, 1.8 * np.max(shares))  # the legend goes above the bars
+        self.plot.setYRange(0, 2.6 * np.max(shares))  # the legend goes above the bars
         for index, (curve, one) in enumerate(zip(self._histograms, times, strict=True)):
             colour = QColor(series_colour(index))
             pen = pyqtgraph.mkPen(colour)

@@ -183,6 +183,16 @@ def test_a_comparison_says_that_it_covers_all_images(viewing, demo_run):
     assert "all 36 images" in view.basis.text()
 
 
+def test_a_comparisons_legend_follows_the_theme(viewing, demo_run):
+    viewing.window.workbench.compare_with(demo_run.run.path)
+    viewing.wait()
+    for theme in ("dark", "light"):
+        viewing.window.theme.choose(theme)
+        viewing.wait()
+        pages = [label.item.toHtml() for _, label in viewing.panels.compare._legend.items]
+        assert [viewing.window.theme.colours.text.lower() in page for page in pages] == [True] * 2
+
+
 def test_the_errors_tab_gives_the_reason_for_a_doubt(user, tmp_path):
     user.drop(DEMO_MODEL, copies.dataset(tmp_path / "set", labels=copies.ids_rotated))
     user.click(user.window.top_bar.run)
