@@ -142,9 +142,9 @@ def _filtered(
         counts = filters.tally(evaluation, threshold, label)
         images = filters.select(evaluation, wanted, counts, stars).tolist()
     if files := set(given["files"]):
-        for unknown in sorted(files.difference(evaluation.dataset.files)):
+        if unknown := files.difference(evaluation.dataset.files):
             fix = f"Name it like {evaluation.dataset.files[0]}."
-            raise EdgeviewerError(unknown, "is not an image of this run", fix)
+            raise EdgeviewerError(min(unknown), "is not an image of this run", fix)
         images = [index for index in images if evaluation.dataset.files[index] in files]
     if not images:
         raise EdgeviewerError(run, "has no image that passes these filters", "Loosen them.")

@@ -32,7 +32,7 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
     if given["save"]:
         save_spec(setup, model, record.stated, overwrite=given["overwrite"])
     pairs = class_pairs(setup.spec, images.classes) if images and images.task else []
-    misreading = images.misreading if images else ""
+    doubt = images.reason_for_doubt if images else ""
 
     def lines() -> list[str]:
         about = [["Model", f"{model.name} on {record.used}"]]
@@ -66,7 +66,7 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
                 mapped + renamed[:20] if pairs else [],
                 report.diagnosis_lines(diagnosis, everything=True) if diagnosis else [],
                 report.note_lines(images, everything=True) if images else [],
-                [misreading] if misreading else [],
+                [doubt] if doubt else [],
                 [f"Saved as {spec_path(model)}"] if given["save"] else [],
             ]
         )
@@ -86,4 +86,4 @@ def inspect(model: Path, dataset: Path | None, **given: Any) -> Answer:
         "dataset": images and images.about,
     }
     wrong = diagnosis and (diagnosis.verdict == "no-fit" or diagnosis.suggested_settings)
-    return Answer(data, lines, CHECK_FAILED if wrong or misreading else 0)
+    return Answer(data, lines, CHECK_FAILED if wrong or doubt else 0)

@@ -45,8 +45,9 @@ def is_stated(name: str) -> bool:
 def refuse(names: Iterable[str], where: str) -> None:
     """Stop if the user has given one of these options, which would have no effect."""
     flags = {param.name: param.opts[-1] for param in click.get_current_context().command.params}
-    for name in filter(is_stated, names):
-        raise EdgeviewerError(flags[name], f"has no effect {where}", "Leave it out.")
+    for name in names:
+        if is_stated(name):
+            raise EdgeviewerError(flags[name], f"has no effect {where}", "Leave it out.")
 
 
 def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:

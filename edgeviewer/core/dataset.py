@@ -74,7 +74,7 @@ class Dataset(Struct, frozen=True, eq=False, kw_only=True):
         return storable(self.source.name) + (f" ({self.split})" if len(self.splits) > 1 else "")
 
     @property
-    def misreading(self) -> str:
+    def reason_for_doubt(self) -> str:
         """Say why no figure on this dataset can be trusted, or nothing."""
         return self.unread_labels or self.doubt
 

@@ -19,6 +19,7 @@ MAX_FILE_BYTES = 2 << 30
 # A spreadsheet's errors, such as #N/A and #REF!, only look like comments.
 _SAYS_NOTHING = re.compile(r"[,;\s]*$|#(?!N/A|[A-Z/0]+[!?])")
 Content = bytes | memoryview | Iterator[bytes]
+FileIdentity = tuple[int, int]  # its device and its inode
 
 # File names that are not valid UTF-8 reach Python as lone surrogates, which no JSON, SQLite or
 # Qt string can hold. They travel as private-use characters.
@@ -46,6 +47,15 @@ def as_written_to(path: Path) -> Path:
     if ".." not in path.parts:
         return path
     return absolute(Path(os.path.realpath(path.parent), path.name))
+
+
+def identity_of(path: str | Path) -> FileIdentity | None:
+    """Return what all links to a file, and all spellings of its path, have in common."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def on_disk(path: Path) -> Path:

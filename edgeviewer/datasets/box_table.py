@@ -25,7 +25,8 @@ def find(tree: Tree) -> Iterator[Split]:
 
 
 def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
-    start = column_key(head(path, 2000))
+    text = head(path, 2000)
+    start = column_key(text)
     if sum(corner in start for corner in _CORNERS) < 2:
         return
     # Tables of one image's boxes have no column that names it.
@@ -33,7 +34,7 @@ def _find_in(tree: Tree, path: Path) -> Iterator[Split]:
         return
     sources = [path, *_description_files(path.parent)]
     # A table with scores holds predictions, though Open Images gives its labels a confidence.
-    headings = column_key(head(path, 2000).partition("\n")[0])
+    headings = column_key(text.partition("\n")[0])
     has_scores = "score" in headings or ("conf" in headings and "labelname" not in headings)
     subject = "scores" if has_scores else ""
     read = partial(_read, path)

@@ -10,13 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from edgeviewer.core.dataset import Dataset
-from edgeviewer.core.files import absolute, native, on_disk
+from edgeviewer.core.files import FileIdentity, absolute, identity_of, native, on_disk
 from edgeviewer.core.images import IMAGE_SUFFIXES
 from edgeviewer.datasets.layouts import is_hidden_folder, is_name_file, suffix_of
 from edgeviewer.datasets.strays import is_output
 from edgeviewer.datasets.survey import CONFIG_SUFFIXES, LABEL_SUFFIXES, Survey, surveys_of
-
-_Identity = tuple[int, int]
 
 _IS_ZIP = "is the dataset's zip"
 _IS_IMAGE = "is one of the dataset's images"
@@ -38,19 +36,19 @@ class Footprint:
         A new JSON or CSV file is taken to hold results, not labels.
         """
         holder = on_disk(path)
-        if holder != path and _identity(holder) in self._zips:
+        if holder != path and identity_of(holder) in self._zips:
             return "lies in the dataset's zip"
-        identity = _identity(path)
+        identity = identity_of(path)
         if identity and (harm := self._harm_of_replacing(path, identity)):
             return harm
         if os.path.islink(path):  # noqa: PTH114
             return self._harm_of_adding(path) or self._harm_of_adding(Path(os.path.realpath(path)))
         return self._harm_of_adding(path)
 
-    def _harm_of_replacing(self, path: Path, identity: _Identity) -> str:
+    def _harm_of_replacing(self, path: Path, identity: FileIdentity) -> str:
         if identity in self._zips:
             return _IS_ZIP
-        if identity == _identity(self._dataset.source):
+        if identity == identity_of(self._dataset.source):
             return _IS_IMAGE if suffix_of(path.name) in IMAGE_SUFFIXES else _IS_LABELS
         if suffix_of(path.name) not in IMAGE_SUFFIXES and is_output(path):
             return ""
@@ -88,7 +86,7 @@ class Footprint:
                 for above in (place, *place.parents):
                     rest = place.relative_to(above).parts
                     if not any(map(is_hidden_folder, rest)):
-                        known = self._folders_by_identity.get(_identity(above), ())
+                        known = self._folders_by_identity.get(identity_of(above), ())
                         found += [Path(spelling, *rest) for spelling in known]
             self._spellings[folder] = list(dict.fromkeys(found))
         return self._spellings[folder]
@@ -103,35 +101,26 @@ class Footprint:
         return {root + native(file).replace("/", os.sep) for file in self._dataset.files}
 
     @cached_property
-    def _zips(self) -> set[_Identity]:
+    def _zips(self) -> set[FileIdentity]:
         dataset = self._dataset
         places = filter(None, (dataset.source, dataset.root, dataset.request.images))
         zips = [on_disk(place) for place in places if suffix_of(on_disk(place).name) == ".zip"]
-        return {identity for path in zips if path.is_file() and (identity := _identity(path))}
+        return {identity for path in zips if path.is_file() and (identity := identity_of(path))}
 
     @cached_property
-    def _files_by_identity(self) -> dict[_Identity | None, list[str]]:
+    def _files_by_identity(self) -> dict[FileIdentity | None, list[str]]:
         files = self._own_images.union(*(survey.files for survey in self._surveys))
         return _by_identity(files)
 
     @cached_property
-    def _folders_by_identity(self) -> dict[_Identity | None, list[str]]:
+    def _folders_by_identity(self) -> dict[FileIdentity | None, list[str]]:
         own = {file.rpartition(os.sep)[0] for file in self._own_images}
         return _by_identity(own.union(*(survey.folders for survey in self._surveys)))
 
 
-def _by_identity(paths: set[str]) -> dict[_Identity | None, list[str]]:
-    found: dict[_Identity | None, list[str]] = defaultdict(list)
+def _by_identity(paths: set[str]) -> dict[FileIdentity | None, list[str]]:
+    found: dict[FileIdentity | None, list[str]] = defaultdict(list)
     for path in paths:
-        if identity := _identity(path):
+        if identity := identity_of(path):
             found[identity].append(path)
     return found
-
-
-def _identity(path: str | Path) -> _Identity | None:
-    """Return what all links to a file, and all spellings of its path, have in common."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return None
-    return status.st_dev, status.st_ino

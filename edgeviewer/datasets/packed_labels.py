@@ -22,10 +22,11 @@ def packed_labels(tree: Tree) -> EdgeviewerError | None:
         if _is_named_as_labels(path) or _wraps_labels(path, tree):
             fix = "Unpack it there. If it holds no labels, move it out of the dataset."
             return EdgeviewerError(path, "seems to hold labels, but is packed", fix)
-    for path in filter(_is_named_as_labels, tree.paths(*_ARRAY_SUFFIXES)):
-        cause = "seems to hold labels, but is in no format that edgeviewer reads"
-        fix = "Export the labels in a format from docs/datasets.md, such as COCO JSON."
-        return EdgeviewerError(path, cause, fix)
+    for path in tree.paths(*_ARRAY_SUFFIXES):
+        if _is_named_as_labels(path):
+            cause = "seems to hold labels, but is in no format that edgeviewer reads"
+            fix = "Export the labels in a format from docs/datasets.md, such as COCO JSON."
+            return EdgeviewerError(path, cause, fix)
     return None
 
 

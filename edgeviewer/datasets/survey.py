@@ -194,6 +194,10 @@ class Survey:
         return {folder for folder in folders if self._listing.get(folder)}
 
     @cached_property
+    def _whole_folders(self) -> list[Path]:
+        return [folder for draft in self._drafts for folder in draft.whole_folders]
+
+    @cached_property
     def _awaited_folders(self) -> list[Path]:
         """The folders that a YAML file names for splits which do not exist yet."""
         folders = []
@@ -257,11 +261,9 @@ class Survey:
             return False
         if not self._uses_label_files:
             if isinstance(self.tree, _Surroundings):
-                wholes = [whole for draft in self._drafts for whole in draft.whole_folders]
-                return any(map(folder.is_relative_to, wholes))
+                return any(map(folder.is_relative_to, self._whole_folders))
             return self.tree.is_whole_folder
-        wholes = [whole for draft in self._drafts for whole in draft.whole_folders]
-        if any(map(folder.is_relative_to, (*wholes, *self._awaited_folders))):
+        if any(map(folder.is_relative_to, (*self._whole_folders, *self._awaited_folders))):
             return True
         if str(folder) in self._image_folders:
             # A file that lists its images leaves other pictures beside it alone.

@@ -142,7 +142,7 @@ class AccuracyView(QStackedWidget):
         columns = [
             Column("Class", 16),
             Column("Objects", 8, True),
-            Column(first if evaluation.whole is evaluation else f"{first}, {evaluation.coverage}"),
+            Column(f"{first}, {evaluation.coverage}" if evaluation.is_restricted else first),
             *(Column(title, 6, True) for title in others),
         ]
 
@@ -205,7 +205,7 @@ class AccuracyView(QStackedWidget):
 def _basis(evaluation: Evaluation) -> str:
     """Say what the figures rest on."""
     scored = int(evaluation.scored_images.sum())
-    if evaluation.whole is not evaluation:
+    if evaluation.is_restricted:
         text = f"Filtered: {scored:,} of {len(evaluation.dataset):,} images"
     elif evaluation.run.complete:
         text = f"All images: {scored:,} scored"

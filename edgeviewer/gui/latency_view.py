@@ -116,7 +116,7 @@ class LatencyView(QStackedWidget):
             len(evaluation.timings_ns(one)) if evaluation else 0 for one in (True, False)
         )
         self.setCurrentIndex(int(alone + loaded > 0))
-        is_filtered = evaluation and model and evaluation.whole is not evaluation
+        is_filtered = evaluation and model and evaluation.is_restricted
         self._message.setText(_NONE_PASS if is_filtered else _NO_RUN)
         if not evaluation or not model or not alone + loaded:
             return

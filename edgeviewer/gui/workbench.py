@@ -212,8 +212,8 @@ class Workbench(QObject):
             self.state.logged.emit(
                 f"Opened {dataset.source}: {dataset.format}, {len(dataset):,} images."
             )
-            if dataset.misreading:
-                self.state.notify(Notice("warning", dataset.misreading))
+            if dataset.reason_for_doubt:
+                self.state.notify(Notice("warning", dataset.reason_for_doubt))
             then()
 
         def failed(error: Exception) -> None:

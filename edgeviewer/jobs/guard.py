@@ -224,7 +224,7 @@ def guard(request: GuardRequest, channel: Channel) -> Guarded:
             most = max(1, int(len(ranked) * _MOST_IN_FLOAT))
             kept, met = _fewest(lambda count: passes(ranked[:count]), most)
         quantiser.build(best_file, trials[kept].in_float)
-    doubt = dataset.misreading
+    doubt = dataset.reason_for_doubt
     if record.diagnosis and record.diagnosis.verdict == "no-fit":
         doubt = record.diagnosis.summary
     return Guarded(

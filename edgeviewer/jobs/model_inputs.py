@@ -52,13 +52,13 @@ def weights_hash(request: ModelRequest) -> str:
 
 
 def code_hashes(request: ModelRequest) -> dict[str, str]:
-    return hashes_of(code_of(request))
+    return _hashes_of(code_of(request))
 
 
 def description_hashes(request: ModelRequest) -> dict[str, str]:
-    return hashes_of([*request.sources, *files_beside(request.path)])
+    return _hashes_of([*request.sources, *files_beside(request.path)])
 
 
-def hashes_of(files: Iterable[Path]) -> dict[str, str]:
+def _hashes_of(files: Iterable[Path]) -> dict[str, str]:
     """Hash each file that is there. Whatever loads a missing one says so better."""
     return {str(path): sha256([path]) for path in files if path.is_file()}

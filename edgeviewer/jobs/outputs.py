@@ -3,7 +3,6 @@
 No consent lets a job replace a file that it or its runs read, or change what a dataset holds.
 """
 
-import os
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from edgeviewer.core.dataset import Dataset
 from edgeviewer.core.errors import EdgeviewerError, writing
-from edgeviewer.core.files import as_written_to, is_file, refuse_existing
+from edgeviewer.core.files import as_written_to, identity_of, is_file, refuse_existing
 from edgeviewer.datasets.footprint import Footprint
 from edgeviewer.datasets.strays import is_output
 from edgeviewer.jobs import moved
@@ -89,9 +88,11 @@ def check_harmless(paths: list[Path], inputs: Inputs) -> None:
         for path in paths:
             if harm := footprint.harm_of_writing(path):
                 raise EdgeviewerError(path, harm, _ELSEWHERE)
-    existing = {_identity(path): path for path in paths if os.path.exists(path)}  # noqa: PTH110
+    existing = {identity: path for path in paths if (identity := identity_of(path))}
     for source in _files_among(inputs.files) if existing else ():
-        if target := existing.get(_identity(source)):
+        identity = identity_of(source)
+        if identity in existing:
+            target = existing[identity]
             alias = "" if target.name == source.name else f" as {source}"
             raise EdgeviewerError(target, f"is read{alias} by this job or its run", _ELSEWHERE)
 
@@ -123,8 +124,3 @@ def _files_among(paths: Iterable[Path]) -> list[Path]:
         elif path.exists():
             files.append(path)
     return files
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = os.stat(path)  # noqa: PTH116
-    return status.st_dev, status.st_ino

@@ -11,7 +11,7 @@ from edgeviewer.core.backend import FASTEST, UsedBackend
 from edgeviewer.core.dataset import Dataset, DatasetRequest
 from edgeviewer.core.errors import EdgeviewerError
 from edgeviewer.core.files import sha256
-from edgeviewer.jobs.model_inputs import code_of, hashes_of, weights_hash, weights_of
+from edgeviewer.jobs.model_inputs import code_hashes, weights_hash, weights_of
 from edgeviewer.jobs.predict import checksum
 from edgeviewer.jobs.request import ModelRequest
 from edgeviewer.jobs.watch import Progress, Watch, map_ahead, usable_cores
@@ -30,10 +30,10 @@ def check_files(run: Run, model: ModelRequest) -> None:
     """Check the model's weights, and the code that runs with it."""
     record = run.info.model
     assert record
-    if weights_hash(model) != record.sha256 and not _is_same_to_version_one(run, model):
+    if weights_hash(model) != record.sha256 and not _matches_hash_of_graph(run, model):
         cause = _CHANGED if model.path == run.info.source else "is not the model of this run"
         raise EdgeviewerError(model.path, cause, _NEW_RUN)
-    for name, now in hashes_of(code_of(model)).items():
+    for name, now in code_hashes(model).items():
         # Runs of edgeviewer 0.1 have no hashes of code.
         changed = (
             _is_newer(Path(name), run) if record.code is None else record.code.get(name) != now
@@ -60,8 +60,8 @@ def check_descriptions(run: Run, model: ModelRequest) -> None:
                 raise EdgeviewerError(path, "was added since this run began", _NEW_RUN)
 
 
-def _is_same_to_version_one(run: Run, model: ModelRequest) -> bool:
-    """edgeviewer 0.1 left some weights out of its hash, so their dates must do."""
+def _matches_hash_of_graph(run: Run, model: ModelRequest) -> bool:
+    """Judge a run of edgeviewer 0.1 that hashed the graph alone. Its weights go by their dates."""
     record = run.info.model
     assert record
     graph, *weights = weights_of(model)

@@ -10,7 +10,14 @@ from edgeviewer.jobs.trials import BUDGET, Trials
 from edgeviewer.metrics.fit import Fit, lead
 from edgeviewer.models import class_numbers, variants
 from edgeviewer.models.decoders import family_of
-from edgeviewer.models.diagnosis import CHANNEL_ORDER, CLASS_NUMBERING, Check, Diagnosis, Verdict
+from edgeviewer.models.diagnosis import (
+    CHANNEL_ORDER,
+    CLASS_NUMBERING,
+    Check,
+    CheckOutcome,
+    Diagnosis,
+    Verdict,
+)
 from edgeviewer.models.spec import Settings, Setup
 from edgeviewer.models.variants import Factor
 
@@ -157,8 +164,10 @@ class Search:
         )
         beyond_noise = beyond_noise and not self._locates_less(factor, settings, images)
         wins = fit[0] >= _NO_FIT and (beyond_noise or _routs(fit, held, self._trials.labelled))
-        may_change = "user" not in sources and not self._could_hide_a_miscount(factor)
+        outcome: CheckOutcome = "kept"
         if wins:
+            needs_the_user = "user" in sources or self._could_hide_a_miscount(factor)
+            outcome = "suggested" if needs_the_user else "changed"
             # Later factors are judged with the mistake put right, even where we may only suggest
             # it.
             self._setup = self._setup.with_settings(settings, "measured", title)
@@ -174,7 +183,7 @@ class Search:
                 float(held[0]),
                 float(fit[0]),
                 images,
-                "kept" if not wins else "changed" if may_change else "suggested",
+                outcome,
             )
         )
 
@@ -191,7 +200,9 @@ class Search:
         """Where classes are 1, 2, 3, a model that is always one out may simply be wrong."""
         if factor.name != CLASS_NUMBERING or self._start.source_of("labels") not in _STATED:
             return False
-        return class_numbers.share_a_scale(self._start.spec.labels, self._trials.classes)
+        return class_numbers.share_consecutive_numbers(
+            self._start.spec.labels, self._trials.classes
+        )
 
     def _names_by_vote(self) -> dict[str, Settings]:
         """For a model without names or a standard class list: what its boxes keep landing on."""

@@ -106,9 +106,9 @@ def locates_most(found: PerImage[Detections], truth: PerImage[Truth]) -> bool:
 
 def better_layout(found: PerImage[Detections], truth: PerImage[Truth]) -> BoxLayout | None:
     """Return a layout in which the numbers read as xywh would land on twice as many objects."""
-    if locates_most(found, truth):
-        return None
     located = len(_located(found, truth).found)
+    if 2 * located > len(truth.rows):
+        return None
     written = to_xywh(found.rows.boxes)
     layouts: tuple[BoxLayout, ...] = ("xyxy", "cxcywh", "yxyx")
     for layout in layouts:

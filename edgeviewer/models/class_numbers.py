@@ -14,7 +14,7 @@ def count_without_gaps(names: Sequence[str]) -> bool:
     return numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
-def share_a_scale(names: Sequence[str], dataset_classes: Sequence[str]) -> bool:
+def share_consecutive_numbers(names: Sequence[str], dataset_classes: Sequence[str]) -> bool:
     """Tell whether a model's names are consecutive numbers, some of which the dataset has too."""
     if not names or not all(name.isdecimal() for name in names):
         return False

@@ -7,6 +7,7 @@ from msgspec import Struct
 from edgeviewer.models.spec import Settings, Setup
 
 Verdict = Literal["fits", "no-fit", "inconclusive"]
+CheckOutcome = Literal["kept", "changed", "suggested"]
 CLASS_NUMBERING = "Class numbering"
 CHANNEL_ORDER = "Channel order"
 
@@ -24,7 +25,7 @@ class Check(Struct, frozen=True):
     current_fit: float
     alternative_fit: float
     images: int
-    outcome: Literal["kept", "changed", "suggested"]
+    outcome: CheckOutcome
     dataset: str = ""  # the labelled dataset on which it was measured, if not the present images
 
     def __str__(self) -> str:

@@ -23,8 +23,8 @@ _LAYOUT_TITLES = {
 
 def doubt_about(run: Run, accuracy: Accuracy | None, scored_images: Array) -> str:
     """Return the reason, or nothing if the figures can be trusted."""
-    if run.dataset.misreading:
-        return run.dataset.misreading
+    if run.dataset.reason_for_doubt:
+        return run.dataset.reason_for_doubt
     if not accuracy:
         return ""
     best = max(accuracy.metrics.get(name) or 0 for name in ("ap", "ap50", "top1"))

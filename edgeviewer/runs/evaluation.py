@@ -73,6 +73,10 @@ class Evaluation:
         """The evaluation of all images, which is this one unless it was `restricted`."""
         return self._whole or self
 
+    @property
+    def is_restricted(self) -> bool:
+        return self._whole is not None
+
     def under(self, protocol: Protocol | None) -> "Evaluation":
         return Evaluation(self.whole.run, protocol, self.iou, self.stated_cap)
 
@@ -92,7 +96,7 @@ class Evaluation:
     def coverage(self) -> str:
         """Say which images the figures cover."""
         total = len(self.dataset)
-        if self.whole is self:
+        if not self.is_restricted:
             return "all images"
         return f"{int(self.within.sum()):,} of {total:,} images"
 
@@ -260,7 +264,7 @@ class Evaluation:
     @cached_property
     def doubt(self) -> str:
         """Why the figures should not be taken as the model's own; empty if they can be."""
-        if self.whole is not self:
+        if self.is_restricted:
             return self.whole.doubt
         return doubt_about(self.run, self.accuracy, self.scored_images)
 

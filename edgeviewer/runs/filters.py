@@ -100,8 +100,12 @@ def _among(evaluation: Evaluation, images: Array | Collection[int]) -> Array:
     return marked
 
 
-def _whole_images(evaluation: Evaluation, wanted: ImageFilter, stars: Collection[int]) -> Array:
-    """Marks those that pass the conditions which are not about their objects."""
+def whole_images(evaluation: Evaluation, wanted: ImageFilter, stars: Collection[int]) -> Array:
+    """Mark the images left by name, stars, latency or failure, which are those that figures cover.
+
+    The other filters pick images by their objects or their mistakes, and accuracy on images that
+    were picked for being wrong says nothing about a model.
+    """
     results, kept = evaluation.run.results, np.ones(len(evaluation.dataset), bool)
     if wanted.latency:
         step, alone, low, high = wanted.latency
@@ -118,23 +122,12 @@ def _whole_images(evaluation: Evaluation, wanted: ImageFilter, stars: Collection
     return kept
 
 
-def images_for_figures(
-    evaluation: Evaluation, wanted: ImageFilter, stars: Collection[int]
-) -> Array:
-    """Mark the images that figures cover: those left by name, stars, latency or failure.
-
-    The other filters pick images by their objects or their mistakes, and accuracy on images that
-    were picked for being wrong says nothing about a model.
-    """
-    return _whole_images(evaluation, wanted, stars)
-
-
 def objects(
     evaluation: Evaluation, wanted: ImageFilter, threshold: float, stars: Collection[int] = ()
 ) -> Objects:
     """A class takes in the objects that are mistaken for it, and those mistaken for another."""
     table = evaluation.findings.at(threshold)
-    kept = _whole_images(evaluation, wanted, stars)[table.images]
+    kept = whole_images(evaluation, wanted, stars)[table.images]
     if wanted.label is not None:
         kept &= (table.labels == wanted.label) | (table.actual == wanted.label)
     actual, predicted = wanted.cell or (None, None)
@@ -169,7 +162,7 @@ def select(
     if wanted.picks_objects:
         kept = _among(evaluation, objects(evaluation, wanted, counts.threshold, stars).images)
     else:
-        kept, truth = _whole_images(evaluation, wanted, stars), evaluation.dataset.truth
+        kept, truth = whole_images(evaluation, wanted, stars), evaluation.dataset.truth
         if wanted.label is not None:
             labelled = _among(evaluation, truth.images[truth.rows.labels == wanted.label])
             kept &= labelled | ((counts.shown > 0) & (evaluation.task == "detect"))

@@ -63,7 +63,7 @@ class Selection:
     @cached_property
     def within(self) -> Array:
         """Marks the images that the figures cover."""
-        return filters.images_for_figures(self.evaluation, self.query.wanted, self.query.stars)
+        return filters.whole_images(self.evaluation, self.query.wanted, self.query.stars)
 
     def with_figures(self) -> Self:
         """Score those images, which is too slow for the window's own thread."""
